@@ -1,0 +1,14 @@
+//! Frames, the line that every transport hands over, resampling and voice activity detection.
+
+mod frame;
+mod line;
+mod noise_floor;
+mod playout;
+mod resample;
+mod speech;
+
+pub use frame::{FRAME, Frame, SampleRate, first_audible};
+pub use line::{EndCause, Ending, Heard, Line, LineEnd, LineEvent, MediaQuality, Sent, line};
+pub use playout::{ClipId, Playout, PlayoutSource, Progress};
+pub use resample::Resampler;
+pub use speech::{SpeechDetector, SpeechEdge};

@@ -1,0 +1,167 @@
+//! What a transport hands to the pipeline: sound and keys in, sound out.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::playout::playout;
+use crate::{Frame, Playout, PlayoutSource, Progress, SampleRate};
+
+/// Five seconds of frames in and packets out. When it is full, further events are dropped and counted.
+const EVENT_QUEUE: usize = 512;
+
+/// Something that happened on a line.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "boxing the frame would allocate fifty times a second")]
+pub enum LineEvent {
+    /// The caller's sound. Frames are in order and gapless: the transport fills in what never arrived.
+    Heard(Heard),
+    /// The caller pressed one of `0`-`9`, `*`, `#`, `A`-`D`.
+    Key(char),
+    /// The caller typed a message.
+    Typed(String),
+    /// A packet left.
+    Sent(Sent),
+}
+
+/// A frame from the caller.
+#[derive(Debug)]
+pub struct Heard {
+    /// The sound.
+    pub frame: Frame,
+    /// When the frame's last sample would have arrived on a line with no jitter, by the RTP clock.
+    pub ends_at: Instant,
+    /// When it did arrive, or was made up.
+    pub arrived: Instant,
+    /// The packet that carried it. `None` when no packet did.
+    pub sequence: Option<u16>,
+    /// It stands in for a packet that is lost or late, so it is no evidence of speech or of silence.
+    pub concealed: bool,
+}
+
+/// A packet that left.
+#[derive(Clone, Copy, Debug)]
+pub struct Sent {
+    /// When it was handed to the network.
+    pub at: Instant,
+    /// Its RTP sequence number.
+    pub sequence: u16,
+    /// How long after its due time it left.
+    pub late: Duration,
+    /// The clip that it carried. `None` for silence.
+    pub progress: Option<Progress>,
+}
+
+/// Why a line closed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EndCause {
+    /// The caller hung up.
+    CallerHungUp,
+    /// [`Line::hang_up`] was called, or the line was dropped.
+    AgentHungUp,
+    /// Nothing has come from the far end for too long.
+    MediaTimeout,
+    /// Signalling or the network failed.
+    TransportFailed,
+}
+
+/// How the media fared over a whole call.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MediaQuality {
+    /// The codec's name in SDP.
+    pub codec: String,
+    /// Audio packets received and played.
+    pub packets_received: u64,
+    /// Packets that never came, or came too late.
+    pub packets_lost: u64,
+    /// Packets dropped as malformed, duplicated or from a stranger.
+    pub packets_dropped: u64,
+    /// Packets sent.
+    pub packets_sent: u64,
+    /// Interarrival jitter (RFC 3550 §6.4.1).
+    pub jitter: Duration,
+}
+
+/// The last word from a line.
+#[derive(Clone, Debug)]
+pub struct Ending {
+    /// Why it closed.
+    pub cause: EndCause,
+    /// How the media fared.
+    pub quality: MediaQuality,
+}
+
+/// The pipeline's end of a line. Dropping it hangs up.
+pub struct Line {
+    /// The rate of the caller's frames: 8 or 16 kHz.
+    pub heard_rate: SampleRate,
+    /// What happens on the line.
+    pub events: mpsc::Receiver<LineEvent>,
+    /// Where the agent's sound goes.
+    pub playout: Playout,
+    /// Resolves when the line has closed.
+    pub ending: oneshot::Receiver<Ending>,
+    hang_up: watch::Sender<bool>,
+    overflowed: Arc<AtomicU64>,
+}
+
+impl Line {
+    /// Asks the transport to end the call. [`Line::ending`] follows.
+    pub fn hang_up(&self) {
+        self.hang_up.send_replace(true);
+    }
+
+    /// The events that were dropped because the pipeline fell behind.
+    pub fn overflowed(&self) -> u64 {
+        self.overflowed.load(Ordering::Relaxed)
+    }
+}
+
+/// The transport's end of a line. Clones share it.
+#[derive(Clone)]
+pub struct LineEnd {
+    events: mpsc::Sender<LineEvent>,
+    ending: Arc<parking_lot::Mutex<Option<oneshot::Sender<Ending>>>>,
+    hang_up: watch::Receiver<bool>,
+    overflowed: Arc<AtomicU64>,
+}
+
+impl LineEnd {
+    /// Passes an event on without waiting.
+    pub fn report(&self, event: LineEvent) {
+        if let Err(mpsc::error::TrySendError::Full(_)) = self.events.try_send(event) {
+            self.overflowed.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// Resolves when the pipeline wants the call ended.
+    pub async fn hang_up_asked(&self) {
+        // An error means that the line was dropped, which hangs up too.
+        let _ = self.hang_up.clone().wait_for(|asked| *asked).await;
+    }
+
+    /// Closes the line. Only the first ending counts.
+    pub fn end(&self, ending: Ending) {
+        if let Some(sender) = self.ending.lock().take() {
+            let _ = sender.send(ending);
+        }
+    }
+}
+
+/// Makes a line that hears at one rate and speaks at another.
+pub fn line(heard_rate: SampleRate, spoken_rate: SampleRate) -> (Line, LineEnd, PlayoutSource) {
+    let (event_sender, events) = mpsc::channel(EVENT_QUEUE);
+    let (ending_sender, ending) = oneshot::channel();
+    let (hang_up, hang_up_asked) = watch::channel(false);
+    let (playout, source) = playout(spoken_rate);
+    let overflowed = Arc::new(AtomicU64::new(0));
+    let end = LineEnd {
+        events: event_sender,
+        ending: Arc::new(parking_lot::Mutex::new(Some(ending_sender))),
+        hang_up: hang_up_asked,
+        overflowed: overflowed.clone(),
+    };
+    (Line { heard_rate, events, playout, ending, hang_up, overflowed }, end, source)
+}

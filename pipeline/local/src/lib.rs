@@ -1,0 +1,1 @@
+//! Embedded speech and language models.

@@ -1,0 +1,1 @@
+//! SIP, WebRTC and RTP, as lines.

@@ -1,0 +1,1 @@
+//! Mocks, peers and end-to-end tests.
