@@ -1,0 +1,224 @@
+//! The top of the file, and what the agent says for itself.
+
+use std::path::Path;
+use std::time::Duration;
+
+use antiphon_core::Budget;
+
+use crate::budget;
+use crate::error::{AgentFileError, Result};
+use crate::field::Field;
+use crate::section::Section;
+use crate::source::Source;
+use crate::stage::{self, LlmProvider, StageConfig, SttProvider, TtsProvider};
+
+pub(crate) const TOP_KEYS: &[&str] = &[
+    "version",
+    "name",
+    "greeting",
+    "prompt",
+    "numbers",
+    "tenant",
+    "acknowledgements",
+    "max_call_length",
+    "trace_text",
+    "record",
+    "stt",
+    "llm",
+    "tts",
+    "budget",
+    "idle",
+    "fallback",
+];
+
+// None of these agrees to anything, since each may come before a "no".
+const ACKNOWLEDGEMENTS: [&str; 4] = ["One moment.", "Let me see.", "Just a second.", "Let me think."];
+const MAX_SPOKEN_CHARACTERS: usize = 2_000;
+const SECOND: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_secs(3_600);
+
+/// An agent, as its file describes it, with every default filled in.
+#[derive(Clone, Debug)]
+pub struct AgentFile {
+    /// The user that callers dial, as in `sip:NAME@host`.
+    pub name: String,
+    /// Said when a call is answered.
+    pub greeting: Option<String>,
+    /// The LLM's system prompt.
+    pub prompt: Option<String>,
+    /// Numbers that also reach the agent, without spaces or punctuation other than `+`, `*` and `#`.
+    pub numbers: Vec<String>,
+    /// The customer who owns the agent.
+    pub tenant: String,
+    /// What may be said when an answer is late. Empty turns that off.
+    pub acknowledgements: Vec<String>,
+    /// The turn's ceilings. They pass [`Budget::check`].
+    pub budget: Budget,
+    /// Speech to text.
+    pub stt: StageConfig<SttProvider>,
+    /// The language model.
+    pub llm: StageConfig<LlmProvider>,
+    /// Text to speech.
+    pub tts: StageConfig<TtsProvider>,
+    /// The longest reply, in tokens.
+    pub max_tokens: u32,
+    /// What happens when the caller says nothing.
+    pub idle: Idle,
+    /// What is said when there is no answer to give.
+    pub fallback: Fallback,
+    /// A call is ended when it has lasted this long.
+    pub max_call_length: Duration,
+    /// What is said goes into spans and logs.
+    pub trace_text: bool,
+    /// Calls are to be recorded.
+    pub record: bool,
+}
+
+/// What happens when the caller says nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Idle {
+    /// The silence that brings the prompt.
+    pub after: Duration,
+    /// Asks whether the caller is there.
+    pub prompt: String,
+    /// Said before hanging up on a caller who stays silent.
+    pub goodbye: String,
+}
+
+/// What is said when there is no answer to give.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fallback {
+    /// A stage failed.
+    pub apology: String,
+    /// The caller spoke, and no words came of it.
+    pub not_heard: String,
+    /// Said before hanging up after repeated failures.
+    pub give_up: String,
+}
+
+impl AgentFile {
+    /// Reads and checks a file, with variables from the process's environment.
+    pub fn load(path: &Path) -> std::result::Result<Self, AgentFileError> {
+        Self::load_with(path, &|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+    }
+
+    /// Reads and checks a file, with variables from `environment`.
+    pub fn load_with(
+        path: &Path,
+        environment: &dyn Fn(&str) -> Option<String>,
+    ) -> std::result::Result<Self, AgentFileError> {
+        let source = Source::read(path, environment)?;
+        let table = source.parse()?;
+        Self::read(Section::top(&source, &table))
+    }
+
+    fn read(top: Section<'_>) -> Result<Self> {
+        // First, since a later version's keys are not misspellings.
+        top.read("version", version)?;
+        if let Some(field) = top.get("max_tokens") {
+            return Err(field.error("belongs under [llm]; did you mean `llm.max_tokens`?"));
+        }
+        let top = top.only(TOP_KEYS)?;
+        let budget = budget::read(&top)?;
+        let (idle, fallback) = (Idle::read(&top)?, Fallback::read(&top)?);
+        let (stt, _) = stage::STT.read(&top)?;
+        let (llm, llm_section) = stage::LLM.read(&top)?;
+        let (tts, _) = stage::TTS.read(&top)?;
+        let name = top.read("name", identifier)?;
+        Ok(Self {
+            name: name.ok_or_else(|| top.error("`name` is missing; start the file with name = \"assistant\""))?,
+            greeting: top
+                .read("greeting", |field| field.optional_text()?.map(|_| spoken(field)).transpose())?
+                .flatten(),
+            prompt: top.read("prompt", Field::optional_text)?.flatten(),
+            numbers: top.read("numbers", |field| field.items(1_000)?.iter().map(number).collect())?.unwrap_or_default(),
+            tenant: top.read("tenant", identifier)?.unwrap_or_else(|| "default".into()),
+            acknowledgements: top
+                .read("acknowledgements", acknowledgements)?
+                .unwrap_or_else(|| ACKNOWLEDGEMENTS.map(String::from).into()),
+            max_tokens: llm_section.read("max_tokens", |field| field.count(1..=32_768))?.unwrap_or(120),
+            max_call_length: top.read("max_call_length", |field| field.duration(SECOND..=HOUR * 24))?.unwrap_or(HOUR),
+            trace_text: top.read("trace_text", Field::switch)?.unwrap_or(false),
+            record: top.read("record", Field::switch)?.unwrap_or(false),
+            budget,
+            stt,
+            llm,
+            tts,
+            idle,
+            fallback,
+        })
+    }
+}
+
+impl Idle {
+    fn read(top: &Section<'_>) -> Result<Self> {
+        let section = top.section("idle", &["after", "prompt", "goodbye"])?;
+        Ok(Self {
+            after: section.read("after", |field| field.duration(SECOND..=HOUR * 24))?.unwrap_or(SECOND * 10),
+            prompt: spoken_or(&section, "prompt", "Are you still there?")?,
+            goodbye: spoken_or(&section, "goodbye", "I can't hear you, so I'll hang up now. Goodbye.")?,
+        })
+    }
+}
+
+impl Fallback {
+    fn read(top: &Section<'_>) -> Result<Self> {
+        let section = top.section("fallback", &["apology", "not_heard", "give_up"])?;
+        Ok(Self {
+            apology: spoken_or(&section, "apology", "Sorry, something went wrong. Could you say that again?")?,
+            not_heard: spoken_or(&section, "not_heard", "Sorry, I didn't catch that. Could you say it again?")?,
+            give_up: spoken_or(&section, "give_up", "Sorry, I can't help right now. Please call back later. Goodbye.")?,
+        })
+    }
+}
+
+fn version(field: &Field<'_>) -> Result<()> {
+    match field.integer()? {
+        1 => Ok(()),
+        other => Err(field.error(format_args!("is {other}, and this release reads version 1; write version = 1"))),
+    }
+}
+
+/// A name that is safe in a SIP URI, a URL's path and a file's name.
+fn identifier(field: &Field<'_>) -> Result<String> {
+    let name = field.filled_text()?;
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    if plain && name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+        Ok(name)
+    } else {
+        Err(field.error("must be up to 64 letters, digits, `-`, `_` or `.`; write it like \"front-desk\""))
+    }
+}
+
+fn number(field: &Field<'_>) -> Result<String> {
+    // RFC 3966 §5.1.1: visual separators are no part of a number.
+    let number: String = field.text()?.chars().filter(|&c| !c.is_whitespace() && !"-.()".contains(c)).collect();
+    let keys = number.strip_prefix('+').unwrap_or(&number);
+    if matches!(keys.len(), 1..=32) && keys.chars().all(|c| c.is_ascii_digit() || "*#".contains(c)) {
+        Ok(number)
+    } else {
+        Err(field.error("must hold numbers that can be dialled; write them like \"100\" or \"+15555550100\""))
+    }
+}
+
+fn acknowledgements(field: &Field<'_>) -> Result<Vec<String>> {
+    if field.value.is_bool() {
+        return Err(field.error("must be a list of phrases; write [] to turn them off"));
+    }
+    field.items(32)?.iter().map(spoken).collect()
+}
+
+fn spoken(field: &Field<'_>) -> Result<String> {
+    let text = field.filled_text()?;
+    if text.chars().count() > MAX_SPOKEN_CHARACTERS {
+        Err(field.error(format_args!("may be {MAX_SPOKEN_CHARACTERS} characters at most")))
+    } else if !text.contains(char::is_alphanumeric) {
+        Err(field.error("has no words to say"))
+    } else {
+        Ok(text)
+    }
+}
+
+fn spoken_or(section: &Section<'_>, key: &str, default: &str) -> Result<String> {
+    Ok(section.read(key, spoken)?.unwrap_or_else(|| default.into()))
+}
