@@ -1,0 +1,228 @@
+//! The one thread that sends every call's packets. It never waits for the async runtime or for a model.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use antiphon_audio::{FRAME, LineEnd, LineEvent, PlayoutSource, SampleRate, Sent};
+use parking_lot::{Condvar, Mutex};
+
+use super::cadence::{Beat, Cadence};
+use super::codec::Encoder;
+use super::{Codec, Counter, Packet, Tally};
+
+const LATE: Duration = Duration::from_millis(20);
+
+/// Where a stream's packets go. Called on the pacer's thread, so it must not block.
+pub(crate) trait Wire: Send {
+    fn send(&mut self, packet: &Packet);
+}
+
+/// How a stream is sent.
+struct Route {
+    encoder: Encoder,
+    clock_rate: u32,
+    payload_type: u8,
+    wire: Box<dyn Wire>,
+}
+
+enum Order {
+    Add(u64, Box<Sender>),
+    /// `None` holds the stream: nothing is sent, and the playout keeps its place.
+    Route(u64, Option<Box<Route>>),
+    Wake(u64, Instant),
+    Remove(u64),
+    Stop,
+}
+
+/// Orders come at the pace of signalling and of replies, and the thread takes them all at once, so few ever wait.
+#[derive(Default)]
+struct Inbox {
+    orders: Mutex<Vec<Order>>,
+    posted: Condvar,
+}
+
+impl Inbox {
+    fn post(&self, order: Order) {
+        self.orders.lock().push(order);
+        self.posted.notify_one();
+    }
+}
+
+pub(super) struct Pacer {
+    inbox: Arc<Inbox>,
+    next_id: AtomicU64,
+}
+
+impl Pacer {
+    pub fn start(tally: Arc<Tally>) -> Self {
+        let inbox = Arc::new(Inbox::default());
+        let orders = inbox.clone();
+        let thread = std::thread::Builder::new().name("pacer".into());
+        thread.spawn(move || run(&orders, &tally)).expect("the system refused a thread for the pacer");
+        Self { inbox, next_id: AtomicU64::new(0) }
+    }
+
+    /// Adds a stream, which is held until it has a route.
+    pub fn add(&self, source: PlayoutSource, line: LineEnd) -> Paced {
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let inbox = self.inbox.clone();
+        source.on_ready(move || inbox.post(Order::Wake(id, Instant::now())));
+        let paced = Paced { id, inbox: self.inbox.clone(), rate: source.rate(), sent: Arc::default() };
+        let sender = Sender {
+            cadence: Cadence::new(Instant::now(), source),
+            route: None,
+            line,
+            ssrc: fastrand::u32(1..),
+            // RFC 3711 §3.3.1: an SRTP receiver that misses the packets before an early wrap cannot recover.
+            sequence: fastrand::u16(..0x8000),
+            timestamp: fastrand::u32(..),
+            sent: paced.sent.clone(),
+        };
+        self.inbox.post(Order::Add(id, Box::new(sender)));
+        paced
+    }
+}
+
+impl Drop for Pacer {
+    fn drop(&mut self) {
+        self.inbox.post(Order::Stop);
+    }
+}
+
+/// A stream's place in the pacer. Dropping it stops the stream.
+pub(super) struct Paced {
+    id: u64,
+    inbox: Arc<Inbox>,
+    rate: SampleRate,
+    sent: Arc<Counter>,
+}
+
+impl Paced {
+    pub fn send_to(&self, codec: Codec, payload_type: u8, wire: Box<dyn Wire>) {
+        let route =
+            Route { encoder: Encoder::new(codec, self.rate), clock_rate: codec.clock_rate(), payload_type, wire };
+        self.inbox.post(Order::Route(self.id, Some(Box::new(route))));
+    }
+
+    pub fn hold(&self) {
+        self.inbox.post(Order::Route(self.id, None));
+    }
+
+    pub fn packets_sent(&self) -> u64 {
+        self.sent.get()
+    }
+}
+
+impl Drop for Paced {
+    fn drop(&mut self) {
+        self.inbox.post(Order::Remove(self.id));
+    }
+}
+
+struct Sender {
+    cadence: Cadence,
+    route: Option<Box<Route>>,
+    line: LineEnd,
+    ssrc: u32,
+    sequence: u16,
+    timestamp: u32,
+    sent: Arc<Counter>,
+}
+
+fn ticks(duration: Duration, clock_rate: u32) -> u32 {
+    (duration.as_micros() * u128::from(clock_rate) / 1_000_000) as u32
+}
+
+impl Sender {
+    /// Says whether the stream has just left hold.
+    fn reroute(&mut self, route: Option<Box<Route>>) -> bool {
+        let was_held = std::mem::replace(&mut self.route, route).is_none();
+        let Some(route) = self.route.as_ref().filter(|_| was_held) else { return false };
+        // RFC 3550 §5.1: the clock runs on while nothing is sent.
+        let frames = self.cadence.restart(Instant::now()).div_duration_f64(FRAME) as u32;
+        self.timestamp = self.timestamp.wrapping_add(frames.wrapping_mul(ticks(FRAME, route.clock_rate)));
+        true
+    }
+
+    fn send(&mut self, beat: Beat, tally: &Tally) {
+        let Some(route) = &mut self.route else { return };
+        let Self { ssrc, sequence, timestamp, .. } = *self;
+        let (payload, payload_type) = (route.encoder.encode(&beat.frame), route.payload_type);
+        route.wire.send(&Packet { marker: beat.marker, payload_type, sequence, timestamp, ssrc, payload });
+        let at = Instant::now();
+        let late = at - beat.due;
+        self.sequence = sequence.wrapping_add(1);
+        self.timestamp = timestamp.wrapping_add(ticks(FRAME, route.clock_rate));
+        self.sent.add(1);
+        tally.packets_sent.add(1);
+        tally.packets_late.add(u64::from(late > LATE));
+        self.line.report(LineEvent::Sent(Sent { at, sequence, late, progress: beat.progress }));
+    }
+}
+
+fn run(inbox: &Inbox, tally: &Tally) {
+    raise_priority();
+    let mut senders = HashMap::<u64, Box<Sender>>::new();
+    // An entry whose time is no longer its stream's is passed over.
+    let mut schedule = BinaryHeap::<Reverse<(Instant, u64)>>::new();
+    let mut orders = Vec::new();
+    loop {
+        let mut posted = inbox.orders.lock();
+        match schedule.peek() {
+            _ if !posted.is_empty() => {}
+            Some(&Reverse((due, _))) => _ = inbox.posted.wait_until(&mut posted, due),
+            None => inbox.posted.wait(&mut posted),
+        }
+        std::mem::swap(&mut *posted, &mut orders);
+        drop(posted);
+
+        for order in orders.drain(..) {
+            match order {
+                Order::Add(id, sender) => _ = senders.insert(id, sender),
+                Order::Remove(id) => _ = senders.remove(&id),
+                Order::Stop => return,
+                Order::Route(id, route) => {
+                    if let Some(sender) = senders.get_mut(&id)
+                        && sender.reroute(route)
+                    {
+                        schedule.push(Reverse((sender.cadence.due(), id)));
+                    }
+                }
+                Order::Wake(id, ready) => {
+                    if let Some(sender) = senders.get_mut(&id).filter(|sender| sender.route.is_some())
+                        && let Some(beat) = sender.cadence.wake(Instant::now(), ready)
+                    {
+                        sender.send(beat, tally);
+                        schedule.push(Reverse((sender.cadence.due(), id)));
+                    }
+                }
+            }
+        }
+        let now = Instant::now();
+        while let Some(&Reverse((due, id))) = schedule.peek().filter(|Reverse((due, _))| *due <= now) {
+            schedule.pop();
+            if let Some(sender) = senders.get_mut(&id).filter(|s| s.route.is_some() && s.cadence.due() == due) {
+                let beat = sender.cadence.tick(now);
+                sender.send(beat, tally);
+                schedule.push(Reverse((sender.cadence.due(), id)));
+            }
+        }
+    }
+}
+
+/// Asks for real-time scheduling, or failing that for the highest ordinary priority. Neither is needed.
+fn raise_priority() {
+    use thread_priority::ThreadPriority;
+    #[cfg(target_os = "linux")]
+    {
+        use thread_priority::{RealtimeThreadSchedulePolicy::RoundRobin, ThreadSchedulePolicy::Realtime};
+        let thread = thread_priority::thread_native_id();
+        if thread_priority::set_thread_priority_and_policy(thread, ThreadPriority::Min, Realtime(RoundRobin)).is_ok() {
+            return;
+        }
+    }
+    let _ = thread_priority::set_current_thread_priority(ThreadPriority::Max);
+}
