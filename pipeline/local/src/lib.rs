@@ -1,35 +1,24 @@
-//! Embedded speech and language models: Whisper, SmolLM2 and Piper.
+//! Embedded speech and language models: Whisper, SmolLM2 and Piper, on the CPU.
 
-use std::sync::Arc;
+mod hub;
+mod llama;
+mod models;
+mod nn;
+mod piper;
+mod pretrained;
+mod scheduler;
+mod whisper;
 
-use antiphon_providers::{FailureKind, Llm, ProviderError, Stt, Tts};
+use antiphon_providers::{FailureKind, ProviderError, ProviderInfo};
+pub use models::Models;
 
-/// The embedded models. One copy of each serves every call and agent.
-#[derive(Default)]
-pub struct Models {}
+/// The provider's name in an agent file.
+const NAME: &str = "local";
 
-fn unbuilt() -> ProviderError {
-    ProviderError::new("local", FailureKind::Refused, "this model is not built yet")
+fn info(model: &str) -> ProviderInfo {
+    ProviderInfo { name: NAME, model: model.into(), embedded: true }
 }
 
-impl Models {
-    /// Loads nothing and starts no thread until a model is asked for.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// A Whisper model, by hub name or absolute path.
-    pub async fn stt(&self, _model: Option<&str>, _language: Option<&str>) -> Result<Arc<dyn Stt>, ProviderError> {
-        Err(unbuilt())
-    }
-
-    /// A chat model, by hub name or absolute path.
-    pub async fn llm(&self, _model: Option<&str>) -> Result<Arc<dyn Llm>, ProviderError> {
-        Err(unbuilt())
-    }
-
-    /// A Piper voice, by name or absolute path.
-    pub async fn tts(&self, _voice: Option<&str>) -> Result<Arc<dyn Tts>, ProviderError> {
-        Err(unbuilt())
-    }
+fn refused(cause: impl ToString) -> ProviderError {
+    ProviderError::new(NAME, FailureKind::Refused, cause)
 }

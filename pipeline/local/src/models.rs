@@ -1,0 +1,78 @@
+//! Loads each model once, and hands out its providers.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use antiphon_providers::{Llm, ProviderError, Stt, Tts, Urgency};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use crate::hub::ModelFile;
+use crate::llama::{self, Generator, Llama};
+use crate::piper::{self, Piper, Voice};
+use crate::pretrained::{Architecture, Pretrained};
+use crate::scheduler::{Priority, Scheduler, Stage};
+use crate::whisper::{self, Transcriber, Whisper};
+
+/// Loaded models of one kind, by name. A load that fails is tried again by the next to ask.
+type Loaded<T> = Mutex<HashMap<String, Arc<OnceCell<Arc<T>>>>>;
+
+/// The embedded models and the threads that run them. One copy of each model serves every call and agent.
+///
+/// A model is named as on the model hub, from which it is downloaded once, or by the absolute path of its folder.
+#[derive(Default)]
+pub struct Models {
+    scheduler: OnceLock<Result<Scheduler, ProviderError>>,
+    transcribers: Loaded<Transcriber>,
+    generators: Loaded<Generator>,
+    voices: Loaded<Voice>,
+}
+
+impl Models {
+    /// Loads nothing and starts no thread until a model is asked for.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A Whisper model, by default `openai/whisper-base`. `language` is a BCP 47 tag, by default `en`.
+    pub async fn stt(&self, model: Option<&str>, language: Option<&str>) -> Result<Arc<dyn Stt>, ProviderError> {
+        let name = model.unwrap_or(whisper::Config::DEFAULT);
+        let model = self.load(&self.transcribers, name, Pretrained::fetch(name), Transcriber::load).await?;
+        Ok(Arc::new(Whisper::new(name, model, language.unwrap_or("en"), self.scheduler()?)?))
+    }
+
+    /// A chat model, by default `HuggingFaceTB/SmolLM2-360M-Instruct`.
+    pub async fn llm(&self, model: Option<&str>) -> Result<Arc<dyn Llm>, ProviderError> {
+        let name = model.unwrap_or(llama::Config::DEFAULT);
+        let model = self.load(&self.generators, name, Pretrained::fetch(name), Generator::load).await?;
+        Ok(Arc::new(Llama::new(name, model, self.scheduler()?)))
+    }
+
+    /// A Piper voice, by default `en_US-ljspeech-medium`. A path may name the `.onnx` file or its folder.
+    pub async fn tts(&self, voice: Option<&str>) -> Result<Arc<dyn Tts>, ProviderError> {
+        let (name, scheduler) = (voice.unwrap_or("en_US-ljspeech-medium"), self.scheduler()?);
+        let options = scheduler.run_options();
+        let load = |[onnx, json]: [ModelFile; 2]| Voice::load(&onnx, &json, options);
+        Ok(Arc::new(Piper::new(name, self.load(&self.voices, name, piper::files(name), load).await?, scheduler)))
+    }
+
+    fn scheduler(&self) -> Result<Scheduler, ProviderError> {
+        self.scheduler.get_or_init(Scheduler::start).clone()
+    }
+
+    async fn load<T: Send + Sync + 'static, F: Send + 'static>(
+        &self,
+        loaded: &Loaded<T>,
+        name: &str,
+        files: impl Future<Output = Result<F, ProviderError>>,
+        load: impl FnOnce(F) -> Result<T, ProviderError> + Send + 'static,
+    ) -> Result<Arc<T>, ProviderError> {
+        let slot = loaded.lock().entry(name.into()).or_default().clone();
+        let first = || async {
+            let files = files.await?;
+            let priority = Priority::new(Stage::Llm, Urgency::Partial);
+            self.scheduler()?.run(priority, async move { load(files).map(Arc::new) }).await?
+        };
+        slot.get_or_try_init(first).await.cloned()
+    }
+}

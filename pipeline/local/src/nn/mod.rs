@@ -1,0 +1,12 @@
+//! The layers that the models share. Activations are `f32`, one row for each token or moment.
+
+mod attention;
+mod checkpoint;
+mod kernel;
+mod linear;
+mod vector;
+
+pub use attention::{HEAD, KvCache};
+pub use checkpoint::Checkpoint;
+pub use linear::Linear;
+pub use vector::{Norm, add, argmax, gelu};
