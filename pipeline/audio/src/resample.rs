@@ -32,7 +32,15 @@ impl Resampler {
                 .expect("a ratio of two sample rates is positive and finite")
         });
         let (delay_left, most) = filter.as_ref().map_or((0, 0), |f| (f.output_delay(), f.output_frames_max()));
-        Self { filter, ratio, input: Vec::with_capacity(CHUNK), output: vec![0.0; most], delay_left, taken: 0, given: 0 }
+        Self {
+            filter,
+            ratio,
+            input: Vec::with_capacity(CHUNK),
+            output: vec![0.0; most],
+            delay_left,
+            taken: 0,
+            given: 0,
+        }
     }
 
     /// Converts `samples`, and appends what is ready to `out`.

@@ -1,6 +1,35 @@
 //! The turn engine: no I/O, no clock, no threads.
+//!
+//! A [`Conversation`] is told each [`Event`] with the time, and answers with [`Action`]s. Everything with a race in
+//! it (endpointing, speculation, ceilings, barge-in) is decided here, where a test can replay it.
 
+mod action;
+mod attempt;
 mod budget;
+mod conversation;
+mod endpoint;
+mod event;
+mod hearing;
+mod history;
+mod moment;
+mod overload;
+mod playback;
+mod race;
+mod reply;
+mod report;
+mod settings;
 pub mod speech;
+mod step;
+mod turn;
+mod words;
 
+pub use action::{Action, HangUpCause, Notice, Said, Speaker};
 pub use budget::{Budget, BudgetError, Stage, StandbyWhen};
+pub use conversation::Conversation;
+pub use event::{AttemptId, Clip, Event, Mark, Segment, Sound, TurnId, VoiceEvent, WriterEvent};
+pub use moment::{Interval, Moment};
+pub use overload::{Overload, Shedding};
+pub use report::{
+    BargeIn, CeilingAction, ChunkTiming, Loss, LostAttempt, Source, StageTiming, Timing, TurnReport, Verdict, Winner,
+};
+pub use settings::{Lane, Lanes, Settings, Stored, StoredLines};

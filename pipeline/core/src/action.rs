@@ -1,0 +1,105 @@
+//! Everything that the engine can ask for.
+
+use std::time::Duration;
+
+use crate::{AttemptId, Clip, Sound, Stored, TurnId, TurnReport};
+
+/// Who said something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Speaker {
+    /// The caller.
+    Caller,
+    /// The agent.
+    Agent,
+}
+
+/// One entry of the conversation so far. Speakers alternate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Said {
+    /// Who said it.
+    pub speaker: Speaker,
+    /// What the other side heard of it.
+    pub text: String,
+}
+
+/// Why the agent hangs up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HangUpCause {
+    /// The caller did not answer the idle prompt.
+    Idle,
+    /// Several turns in a row failed.
+    Failures,
+    /// The call reached its longest.
+    TooLong,
+}
+
+/// Something for the runtime to do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Ask the recogniser for a final transcript of the audio so far.
+    Finalize,
+    /// Give this lane the audio that is not settled, and ask it too.
+    RaceRecogniser(usize),
+    /// The words before this position have been dealt with.
+    Settle(Duration),
+    /// The next request is likely to begin like this.
+    ReadAhead(Vec<Said>),
+    /// Start a request on a language model's lane.
+    Ask {
+        /// The turn that it answers.
+        turn: TurnId,
+        /// The attempt.
+        attempt: AttemptId,
+        /// The lane.
+        lane: usize,
+        /// The history, ending with the caller's words.
+        conversation: Vec<Said>,
+    },
+    /// Send the attempt's request without waiting for its optional steps.
+    SkipOptional(AttemptId),
+    /// Cancel the attempt's request on this lane.
+    StopWriter(AttemptId, usize),
+    /// Voice a phrase of the attempt on a synthesiser's lane.
+    Speak(AttemptId, usize, String),
+    /// The attempt has no more phrases for this lane.
+    EndSpeech(AttemptId, usize),
+    /// Cancel the attempt's speech on this lane.
+    StopVoice(AttemptId, usize),
+    /// The caller is now waiting for this attempt.
+    Commit(AttemptId),
+    /// The attempt is over: cancel whatever is left of it.
+    Drop(AttemptId),
+    /// Queue sound on the line.
+    Play(Clip, Sound),
+    /// The clip has no more sound.
+    EndClip(Clip),
+    /// Queue a stored line as a whole clip.
+    PlayStored(Clip, Stored),
+    /// Stop playing, and keep the place.
+    Pause,
+    /// Go on playing.
+    Resume,
+    /// Drop all queued sound, and end a pause.
+    Clear,
+    /// End the call.
+    HangUp(HangUpCause),
+    /// Tell whoever is watching.
+    Notify(Notice),
+}
+
+/// News for traces, records and pages.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    /// A turn may have begun. It ends in `Finished` or `Discarded`.
+    Opened(TurnId),
+    /// It was only noise or a backchannel, or it became part of the turn before.
+    Discarded(TurnId),
+    /// The caller's words so far.
+    CallerWords(TurnId, String),
+    /// The agent's words that have been played so far.
+    AgentWords(TurnId, String),
+    /// The reply's first packet has left. A later report of the same turn replaces this one.
+    Answering(Box<TurnReport>),
+    /// The turn is over.
+    Finished(Box<TurnReport>),
+}

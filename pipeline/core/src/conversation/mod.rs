@@ -1,0 +1,217 @@
+//! One call's conversation. Each event changes the state, and then everything that the new state calls for is done.
+
+mod barge_in;
+mod gate;
+mod idle;
+
+use std::time::Duration;
+
+use barge_in::Overlap;
+
+use crate::attempt::Attempt;
+use crate::history::History;
+use crate::playback::Packet;
+use crate::reply::Reply;
+use crate::step::{Step, Tally};
+use crate::turn::Turn;
+use crate::{Action, AttemptId, Event, Loss, Mark, Moment, Notice, Settings, Source, Speaker, Stored, TurnReport};
+
+/// Decides who speaks when, and what is played.
+#[derive(Debug)]
+pub struct Conversation {
+    settings: Settings,
+    tally: Tally,
+    state: State,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    history: History,
+    /// The caller's turn, until its reply passes the gate.
+    turn: Option<Turn>,
+    /// What the agent is saying.
+    reply: Option<Reply>,
+    /// What is being done about the caller's sound during the reply.
+    overlap: Overlap,
+    /// The longest pause that this caller has lately gone on from.
+    habit: Duration,
+    shed_speculation: bool,
+    replies: u32,
+    acknowledgements: u32,
+    /// The count of replies when the last acknowledgement was played.
+    last_acknowledged: Option<u32>,
+    failures_in_a_row: u32,
+    idle_since: Moment,
+    idle_prompted: bool,
+    on_hold: bool,
+    /// The agent has begun its last words, and no longer listens.
+    closing: bool,
+    ended: bool,
+}
+
+impl Conversation {
+    /// Makes the conversation of a call that is about to be answered.
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, tally: Tally::default(), state: State::default() }
+    }
+
+    /// Everything that can happen to a call comes through here. `now` never goes back.
+    pub fn handle(&mut self, now: Moment, event: Event, out: &mut Vec<Action>) {
+        let step = &mut Step { now, settings: &self.settings, tally: &mut self.tally, out };
+        if !self.state.ended {
+            self.state.apply(event, step);
+        }
+        if !self.state.ended {
+            self.state.advance(step);
+        }
+    }
+
+    /// When to send [`Event::Deadline`], if nothing else happens first.
+    pub fn next_deadline(&self) -> Option<Moment> {
+        let (state, settings, tally) = (&self.state, &self.settings, &self.tally);
+        let turn = state.turn.as_ref();
+        let deadlines = [
+            turn.and_then(|turn| turn.endpoint.as_ref()?.next_deadline(settings, tally)),
+            turn.and_then(|turn| turn.attempt.as_ref()?.next_deadline(settings, tally)),
+            state.reply.as_ref().and_then(|reply| reply.next_deadline(settings, tally)),
+            state.acknowledgement_deadline(settings),
+            state.overlap_deadline(),
+            state.discard_deadline(settings),
+            state.idle_deadline(settings),
+            state.call_length_deadline(settings),
+        ];
+        deadlines.into_iter().flatten().min().filter(|_| !state.ended)
+    }
+}
+
+impl State {
+    fn apply(&mut self, event: Event, step: &mut Step) {
+        match event {
+            Event::Answered => self.reply = Reply::prompt(Stored::Greeting, step),
+            Event::Deadline => {}
+            Event::SpeechBegan(_) | Event::Key(_) | Event::Typed(_) if self.closing => {}
+            Event::SpeechBegan(mark) => self.on_speech(mark, step),
+            Event::SpeechPaused(mark) => self.turn.iter_mut().for_each(|turn| turn.on_pause(mark, step)),
+            Event::Key(key) => self.open_turn(step.now, step).on_key(key, step),
+            Event::Typed(message) if message.trim().is_empty() => {}
+            Event::Typed(message) => self.open_turn(step.now, step).on_message(&message, step),
+            // Words with no speech behind them were made up.
+            Event::Transcript(lane, segment) => {
+                let Some(turn) = &mut self.turn else { return };
+                let before = turn.text.clone();
+                turn.on_transcript(lane, segment, step);
+                if turn.text != before && turn.endpoint.is_none() && self.reply.is_none() {
+                    step.act(Action::ReadAhead(self.history.followed_by(&turn.message())));
+                }
+            }
+            Event::Writer(id, lane, event) => {
+                if let Some(attempt) = self.attempt(id) {
+                    attempt.on_writer(lane, event, step);
+                }
+            }
+            Event::Voice(id, lane, event) => {
+                if let Some(attempt) = self.attempt(id) {
+                    attempt.on_voice(lane, event, step);
+                }
+            }
+            Event::Played { clip, at, played, finished } => {
+                let packet = Packet { clip, at, played, finished };
+                if let Some(line) = self.turn.as_mut().and_then(|turn| turn.acknowledgement.as_mut()) {
+                    line.playback.on_packet(packet);
+                }
+                self.reply.iter_mut().for_each(|reply| reply.on_packet(packet, step));
+            }
+            Event::Hold(on_hold) => (self.on_hold, self.idle_since) = (on_hold, step.now),
+            Event::MaySpeculate(may) => self.shed_speculation = !may,
+            Event::Ended => {
+                self.abandon_everything(step);
+                self.ended = true;
+            }
+        }
+    }
+
+    fn advance(&mut self, step: &mut Step) {
+        self.advance_reply(step);
+        self.turn.iter_mut().for_each(|turn| turn.advance_endpoint(self.habit, step));
+        self.judge_overlap(step);
+        self.discard_noise(step);
+        if self.reply.is_none() {
+            self.prepare_answer(step);
+            self.advance_reply(step);
+        }
+        self.watch_the_clock(step);
+    }
+
+    fn on_speech(&mut self, mark: Mark, step: &mut Step) {
+        if let Some(turn) = self.turn.as_ref().filter(|turn| !turn.is_empty())
+            && let Some(endpoint) = turn.endpoint.as_ref().filter(|endpoint| !endpoint.is_held())
+        {
+            self.habit = self.habit.max(mark.at - endpoint.last);
+        }
+        self.open_turn(mark.at, step).on_speech(mark, step);
+        self.notice_overlap(mark.at, step);
+    }
+
+    fn open_turn(&mut self, at: Moment, step: &mut Step) -> &mut Turn {
+        self.turn.get_or_insert_with(|| Turn::open(at, step))
+    }
+
+    fn attempt(&mut self, id: AttemptId) -> Option<&mut Attempt> {
+        let playing = self.reply.as_mut().filter(|reply| reply.running_attempt() == Some(id));
+        let turns = self.turn.iter_mut().chain(playing.and_then(|reply| reply.turn.as_mut()));
+        turns.filter_map(|turn| turn.attempt.as_mut()).find(|attempt| attempt.id == id)
+    }
+
+    fn advance_reply(&mut self, step: &mut Step) {
+        self.reply.iter_mut().for_each(|reply| reply.advance(step));
+        let Some(reply) = self.reply.take_if(|reply| reply.is_over()) else { return };
+        // The last packet may have been on its way when playout was paused.
+        if matches!(std::mem::take(&mut self.overlap), Overlap::Paused { .. }) {
+            step.act(Action::Resume);
+        }
+        self.finish_reply(&reply, false, step);
+        match reply.then_hang_up {
+            Some(cause) => self.hang_up(cause, step),
+            None => step.act(Action::ReadAhead(self.history.followed_by(""))),
+        }
+    }
+
+    fn finish_reply(&mut self, reply: &Reply, interrupted: bool, step: &mut Step) {
+        if let Some(attempt) = reply.running_attempt() {
+            step.act(Action::Drop(attempt));
+        }
+        if let Some(turn) = &reply.turn {
+            self.history.add(Speaker::Caller, &turn.message());
+        }
+        self.history.add(Speaker::Agent, &reply.heard());
+        self.idle_since = step.now;
+        step.notify(Notice::Finished(reply.report(interrupted, step)));
+    }
+
+    /// Stops the reply and the open turn, and reports what there was of each.
+    fn abandon_everything(&mut self, step: &mut Step) {
+        step.act(Action::Clear);
+        self.overlap = Overlap::None;
+        if let Some(reply) = self.reply.take() {
+            self.finish_reply(&reply, true, step);
+        }
+        let Some(mut turn) = self.turn.take() else { return };
+        let mut timing = turn.timing(step.now, &step.settings.budget);
+        turn.lose_attempt(Loss::CallEnded, step);
+        if turn.is_empty() {
+            return step.notify(Notice::Discarded(turn.id));
+        }
+        timing.lost = turn.lost;
+        step.notify(Notice::Finished(Box::new(TurnReport {
+            id: turn.id,
+            caller_text: turn.text,
+            keys: turn.keys,
+            agent_text: turn.acknowledgement.map(|line| line.heard()).unwrap_or_default(),
+            source: Source::Llm,
+            interrupted: true,
+            playout: None,
+            barge_ins: Vec::new(),
+            timing: Some(timing),
+        })));
+    }
+}

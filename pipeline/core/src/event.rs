@@ -1,0 +1,114 @@
+//! Everything that can happen to a call.
+
+use std::time::Duration;
+
+use crate::Moment;
+
+/// Names a turn within a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TurnId(pub u32);
+
+/// Names one try at a reply, so that a late result of a cancelled one cannot be played.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct AttemptId(pub u32);
+
+/// Names one stretch of sound that is handed to the line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Clip(pub u32);
+
+/// A sample of the caller's audio.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// When it was spoken, by the RTP clock.
+    pub at: Moment,
+    /// How much audio came before it.
+    pub position: Duration,
+}
+
+/// Some of the agent's speech.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sound {
+    /// The samples, which the engine only holds and passes on.
+    pub samples: Vec<i16>,
+    /// How long they last.
+    pub length: Duration,
+}
+
+/// The words in a stretch of the caller's audio. It replaces those of its lane that start at or after its `start`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Segment {
+    /// The words.
+    pub text: String,
+    /// The position at which the stretch starts.
+    pub start: Duration,
+    /// The position up to which the audio was heard.
+    pub end: Duration,
+    /// The recogniser will not change it.
+    pub is_final: bool,
+}
+
+/// Something that happened.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// The call was answered.
+    Answered,
+    /// The time given by `next_deadline` has come.
+    Deadline,
+    /// The caller began to speak, or went on.
+    SpeechBegan(Mark),
+    /// The caller has been quiet for the budget's `pause` since this sample.
+    SpeechPaused(Mark),
+    /// A recogniser's lane heard words, or none.
+    Transcript(usize, Segment),
+    /// The caller pressed a key.
+    Key(char),
+    /// The caller typed a message.
+    Typed(String),
+    /// A language model's lane made progress on an attempt.
+    Writer(AttemptId, usize, WriterEvent),
+    /// A synthesiser's lane made progress on an attempt.
+    Voice(AttemptId, usize, VoiceEvent),
+    /// A packet of a clip left.
+    Played {
+        /// The clip.
+        clip: Clip,
+        /// When the packet left.
+        at: Moment,
+        /// The clip's length up to the end of the packet.
+        played: Duration,
+        /// It was the last.
+        finished: bool,
+    },
+    /// The line was put on hold, or taken off it.
+    Hold(bool),
+    /// The node has, or no longer has, the headroom to start attempts before the commit.
+    MaySpeculate(bool),
+    /// The line closed.
+    Ended,
+}
+
+/// Progress on the text of a reply.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WriterEvent {
+    /// The optional steps before the request are done.
+    Prepared,
+    /// The request was written at this moment.
+    RequestWritten(Moment),
+    /// The next token.
+    Text(String),
+    /// The text is whole.
+    Finished,
+    /// The text broke off, or never began.
+    Failed,
+}
+
+/// Progress on the sound of a reply.
+#[derive(Clone, Debug, PartialEq)]
+pub enum VoiceEvent {
+    /// More of the oldest phrase that is not done. A reply's first sound begins with an audible sample.
+    Sound(Sound),
+    /// That phrase has no more.
+    PhraseDone,
+    /// No more will come.
+    Failed,
+}

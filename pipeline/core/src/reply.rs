@@ -1,0 +1,190 @@
+//! The agent's side of a turn, from the moment that it passes the gate: what is playing, and what has been heard.
+
+use std::time::Duration;
+
+use crate::playback::{Packet, Playback, StoredPlayback};
+use crate::step::{Step, Tally};
+use crate::turn::{Turn, join};
+use crate::{
+    Action, AttemptId, BargeIn, CeilingAction, HangUpCause, Interval, Loss, Moment, Notice, Settings, Source, Stage,
+    StageTiming, Stored, Timing, TurnId, TurnReport,
+};
+
+/// A "yes" this close to the end of a question is its answer.
+const QUESTION_TAIL: Duration = Duration::from_millis(700);
+
+#[derive(Debug)]
+pub(crate) struct Reply {
+    id: TurnId,
+    /// `None` for a prompt.
+    pub(crate) turn: Option<Turn>,
+    /// The sound of the turn's attempt. `None` when the reply is only a stored line.
+    answer: Option<Playback>,
+    answer_ended: bool,
+    /// A prompt, or the apology that stands in for or follows a broken answer.
+    stored: Option<StoredPlayback>,
+    /// The stages as they stood at the gate.
+    timing: Option<Timing>,
+    heard: String,
+    pub(crate) barge_ins: Vec<BargeIn>,
+    pub(crate) then_hang_up: Option<HangUpCause>,
+}
+
+impl Reply {
+    pub(crate) fn prompt(line: Stored, step: &mut Step) -> Option<Self> {
+        let stored = StoredPlayback::start(line, step)?;
+        let id = TurnId(step.next_id());
+        step.notify(Notice::Opened(id));
+        Some(Self { stored: Some(stored), ..Self::new(id, None, None) })
+    }
+
+    /// Plays the turn's attempt.
+    pub(crate) fn answer(turn: Turn, step: &mut Step) -> Self {
+        let timing = turn.timing(step.now, &step.settings.budget);
+        Self { answer: Some(Playback::new(step)), ..Self::new(turn.id, Some(turn), Some(timing)) }
+    }
+
+    /// Plays a stored line in place of an answer.
+    pub(crate) fn fallback(mut turn: Turn, line: Stored, step: &mut Step) -> Self {
+        let mut timing = turn.timing(step.now, &step.settings.budget);
+        turn.lose_attempt(Loss::Failed, step);
+        timing.lost.clone_from(&turn.lost);
+        Self { stored: StoredPlayback::start(line, step), ..Self::new(turn.id, Some(turn), Some(timing)) }
+    }
+
+    fn new(id: TurnId, turn: Option<Turn>, timing: Option<Timing>) -> Self {
+        let (heard, barge_ins) = (String::new(), Vec::new());
+        Self { id, turn, answer: None, answer_ended: false, stored: None, timing, heard, barge_ins, then_hang_up: None }
+    }
+
+    /// Passes on the sound that has come. What was said of a broken answer stands, and an apology follows it.
+    pub(crate) fn advance(&mut self, step: &mut Step) {
+        let attempt = self.turn.as_mut().and_then(|turn| turn.attempt.as_mut());
+        let (Some(attempt), Some(answer), false) = (attempt, &self.answer, self.answer_ended) else { return };
+        attempt.advance(step);
+        attempt.voicing.take_sound().into_iter().for_each(|sound| step.act(Action::Play(answer.clip, sound)));
+        if attempt.voicing.is_done() {
+            self.answer_ended = true;
+            step.act(Action::EndClip(answer.clip));
+            step.act(Action::Drop(attempt.id));
+            if let Some(stage) = attempt.failure() {
+                self.timing
+                    .iter_mut()
+                    .for_each(|timing| timing.stages[stage as usize].action = Some(CeilingAction::Failed));
+                self.stored = StoredPlayback::start(Stored::Apology, step);
+            }
+        }
+    }
+
+    pub(crate) fn next_deadline(&self, settings: &Settings, tally: &Tally) -> Option<Moment> {
+        self.turn.as_ref()?.attempt.as_ref().filter(|_| !self.answer_ended)?.next_deadline(settings, tally)
+    }
+
+    pub(crate) fn running_attempt(&self) -> Option<AttemptId> {
+        Some(self.turn.as_ref()?.attempt.as_ref().filter(|_| !self.answer_ended)?.id)
+    }
+
+    pub(crate) fn on_packet(&mut self, packet: Packet, step: &mut Step) {
+        let had_begun = self.began().is_some();
+        if let Some(answer) = &mut self.answer {
+            let previous = answer.sent.map_or(answer.queued, |sent| sent.end);
+            if answer.on_packet(packet)
+                && let Some(attempt) = self.turn.as_mut().and_then(|turn| turn.attempt.as_mut())
+            {
+                attempt.voicing.on_played(packet.played, previous, packet.at);
+            }
+        }
+        let acknowledgement = self.turn.as_mut().and_then(|turn| turn.acknowledgement.as_mut());
+        for line in acknowledgement.into_iter().chain(&mut self.stored) {
+            line.playback.on_packet(packet);
+        }
+        if !had_begun && self.began().is_some() {
+            step.notify(Notice::Answering(self.report(false, step)));
+        }
+        let heard = self.played_words();
+        if heard != self.heard {
+            step.notify(Notice::AgentWords(self.id, heard.clone()));
+            self.heard = heard;
+        }
+    }
+
+    fn playbacks(&self) -> impl Iterator<Item = &Playback> {
+        self.answer.iter().chain(self.stored.iter().map(|line| &line.playback))
+    }
+
+    /// When its first packet left, an acknowledgement aside.
+    pub(crate) fn began(&self) -> Option<Moment> {
+        self.playbacks().find_map(Playback::first_packet)
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.playbacks().all(|playback| playback.finished)
+    }
+
+    pub(crate) fn is_ending_a_question(&self) -> bool {
+        let attempt = self.turn.as_ref().and_then(|turn| turn.attempt.as_ref());
+        match (&self.stored, attempt.zip(self.answer.as_ref())) {
+            (Some(line), _) => line.is_a_question() && line.left() <= QUESTION_TAIL,
+            (None, Some((attempt, answer))) => {
+                let left = attempt.voicing.length().saturating_sub(answer.played);
+                self.answer_ended && attempt.voicing.ends_in_a_question() && left <= QUESTION_TAIL
+            }
+            (None, None) => false,
+        }
+    }
+
+    /// The words that the caller has heard, for the history: an acknowledgement is no part of it.
+    pub(crate) fn heard(&self) -> String {
+        let attempt = self.turn.as_ref().and_then(|turn| turn.attempt.as_ref());
+        let answer = attempt.zip(self.answer.as_ref()).map(|(attempt, answer)| attempt.voicing.heard(answer.played));
+        join(&answer.unwrap_or_default(), &self.stored.as_ref().map(StoredPlayback::heard).unwrap_or_default())
+    }
+
+    fn acknowledgement(&self) -> Option<&StoredPlayback> {
+        self.turn.as_ref()?.acknowledgement.as_ref()
+    }
+
+    fn played_words(&self) -> String {
+        join(&self.acknowledgement().map(StoredPlayback::heard).unwrap_or_default(), &self.heard())
+    }
+
+    pub(crate) fn report(&self, interrupted: bool, step: &Step) -> Box<TurnReport> {
+        let sent = || self.playbacks().filter_map(|playback| playback.sent);
+        Box::new(TurnReport {
+            id: self.id,
+            caller_text: self.turn.as_ref().map(|turn| turn.text.clone()).unwrap_or_default(),
+            keys: self.turn.as_ref().map(|turn| turn.keys.clone()).unwrap_or_default(),
+            agent_text: self.played_words(),
+            source: match (&self.turn, &self.answer) {
+                (None, _) => Source::Prompt,
+                (_, Some(_)) => Source::Llm,
+                (_, None) => Source::Fallback,
+            },
+            interrupted,
+            playout: sent().next().zip(sent().last()).map(|(first, last)| Interval::new(first.start, last.end)),
+            barge_ins: self.barge_ins.clone(),
+            timing: self.timing.clone().map(|timing| self.with_sound(timing, step)),
+        })
+    }
+
+    /// Adds the stamps that come after the gate.
+    fn with_sound(&self, mut timing: Timing, step: &Step) -> Timing {
+        timing.acknowledgement = self.acknowledgement().and_then(|line| line.playback.sent);
+        timing.first_sound = timing.acknowledgement.map(|sent| sent.start).or(self.began());
+        timing.answer = self.answer.as_ref().and_then(Playback::first_packet);
+        if let Some(first) = self.playbacks().next()
+            && let Some(sent) = first.first_packet()
+        {
+            // Waiting behind an acknowledgement is no fault of the packet path; its last packet lasts 20 ms.
+            let free = timing.acknowledgement.map(|played| played.end + Duration::from_millis(20));
+            let interval = Interval::new(free.map_or(first.queued, |free| free.max(first.queued)).min(sent), sent);
+            let action = (interval.duration() > step.settings.budget.rtp).then_some(CeilingAction::Counted);
+            timing.stages[Stage::Rtp as usize] = StageTiming { interval: Some(interval), action, lane: 0 };
+            timing.clip = Some(first.clip);
+        }
+        if let Some(Turn { attempt: Some(attempt), endpoint: Some(endpoint), .. }) = &self.turn {
+            timing.winner = endpoint.committed.map(|committed| attempt.as_winner(endpoint.noticed, committed));
+        }
+        timing
+    }
+}

@@ -1,0 +1,81 @@
+//! What the engine needs to know about an agent.
+
+use std::time::Duration;
+
+use crate::{Budget, StandbyWhen};
+
+/// How one call is conducted.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The ceilings.
+    pub budget: Budget,
+    /// The recognisers.
+    pub stt: Lanes,
+    /// The language models.
+    pub llm: Lanes,
+    /// The synthesisers.
+    pub tts: Lanes,
+    /// The lines whose audio is ready before the call.
+    pub lines: StoredLines,
+    /// How long the caller may say nothing before the idle prompt, and then before the goodbye. `None` waits for ever.
+    pub idle_after: Option<Duration>,
+    /// When the agent says goodbye, whatever is going on.
+    pub max_call_length: Duration,
+}
+
+/// The providers of one stage. A lane is an index into `lanes`, and lane 0 is the primary.
+#[derive(Clone, Debug)]
+pub struct Lanes {
+    /// The primary, then the standbys.
+    pub lanes: Vec<Lane>,
+    /// How long a provider may make no progress before it counts as failed.
+    pub timeout: Duration,
+}
+
+impl Lanes {
+    pub(crate) fn is_embedded(&self, lane: usize) -> bool {
+        self.lanes.get(lane).is_some_and(|lane| lane.embedded)
+    }
+}
+
+/// One provider of a stage.
+#[derive(Clone, Copy, Debug)]
+pub struct Lane {
+    /// When it is used as a standby.
+    pub when: StandbyWhen,
+    /// It runs on this machine's CPU.
+    pub embedded: bool,
+}
+
+/// Names a line whose audio is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stored {
+    /// Opens the call.
+    Greeting,
+    /// Covers a late answer.
+    Acknowledgement(usize),
+    /// Asks a silent caller whether they are there.
+    IdlePrompt,
+    /// Comes before the agent hangs up on a silent caller, or at the longest call.
+    Goodbye,
+    /// The LLM or the TTS failed.
+    Apology,
+    /// The STT failed.
+    NotHeard,
+    /// Comes before the agent hangs up after repeated failures.
+    GiveUp,
+}
+
+/// The words and length of each stored line. A line that is missing is not said.
+#[derive(Clone, Debug, Default)]
+pub struct StoredLines(pub Vec<(Stored, String, Duration)>);
+
+impl StoredLines {
+    pub(crate) fn get(&self, wanted: Stored) -> Option<(&str, Duration)> {
+        self.0.iter().find(|(line, ..)| *line == wanted).map(|(_, text, length)| (text.as_str(), *length))
+    }
+
+    pub(crate) fn acknowledgements(&self) -> usize {
+        self.0.iter().filter(|(line, ..)| matches!(line, Stored::Acknowledgement(_))).count()
+    }
+}

@@ -1,0 +1,252 @@
+//! The caller's side of a turn: what they have said so far, and the attempts to answer it.
+
+use std::time::Duration;
+
+use crate::attempt::Attempt;
+use crate::endpoint::{Endpoint, Finalizing};
+use crate::hearing::{Coverage, Hearing};
+use crate::playback::StoredPlayback;
+use crate::step::Step;
+use crate::words::{Reading, without_inventions};
+use crate::{
+    Action, Budget, CeilingAction, Interval, Loss, LostAttempt, Mark, Moment, Notice, Segment, Stage, StageTiming,
+    Timing, TurnId,
+};
+
+/// Further keys in one turn are ignored.
+const MOST_KEYS: usize = 64;
+
+/// What ended the caller's latest input.
+#[derive(Debug, PartialEq)]
+enum Input {
+    Speech,
+    Key,
+    Message,
+}
+
+#[derive(Debug)]
+pub(crate) struct Turn {
+    pub(crate) id: TurnId,
+    pub(crate) began: Moment,
+    /// The first and the latest speech sample that is known.
+    speech: Option<(Duration, Duration)>,
+    speaking: bool,
+    latest: Input,
+    hearing: Hearing,
+    /// Typed words, and the first half of a joined turn.
+    earlier: String,
+    pub(crate) text: String,
+    pub(crate) keys: String,
+    /// `None` while the caller is speaking.
+    pub(crate) endpoint: Option<Endpoint>,
+    pub(crate) attempt: Option<Attempt>,
+    pub(crate) lost: Vec<LostAttempt>,
+    /// The lane on which attempts start. It moves on when a reply breaks off unheard.
+    pub(crate) writer: usize,
+    pub(crate) acknowledgement: Option<StoredPlayback>,
+}
+
+impl Turn {
+    pub(crate) fn open(began: Moment, step: &mut Step) -> Self {
+        let id = TurnId(step.next_id());
+        step.notify(Notice::Opened(id));
+        Self {
+            id,
+            began,
+            speech: None,
+            speaking: false,
+            latest: Input::Speech,
+            hearing: Hearing::default(),
+            earlier: String::new(),
+            text: String::new(),
+            keys: String::new(),
+            endpoint: None,
+            attempt: None,
+            lost: Vec::new(),
+            writer: 0,
+            acknowledgement: None,
+        }
+    }
+
+    pub(crate) fn on_speech(&mut self, mark: Mark, step: &mut Step) {
+        self.go_on(Input::Speech, step);
+        self.speaking = true;
+        self.speech = Some((self.speech.map_or(mark.position, |(first, _)| first), mark.position));
+    }
+
+    pub(crate) fn on_pause(&mut self, mark: Mark, step: &mut Step) {
+        if let Some((_, last)) = self.speech.as_mut().filter(|_| self.speaking) {
+            (*last, self.speaking) = (mark.position, false);
+            self.endpoint = Some(Endpoint::new(mark.at, Some(Finalizing::start(step)), step));
+            self.reread(step);
+        }
+    }
+
+    pub(crate) fn on_key(&mut self, key: char, step: &mut Step) {
+        if self.keys.len() < MOST_KEYS {
+            self.keys.push(key);
+            self.end_input(Input::Key, step);
+        }
+    }
+
+    pub(crate) fn on_message(&mut self, message: &str, step: &mut Step) {
+        self.earlier = join(&self.earlier, message);
+        self.end_input(Input::Message, step);
+        self.reread(step);
+    }
+
+    pub(crate) fn on_transcript(&mut self, lane: usize, segment: Segment, step: &mut Step) {
+        if self.speech.is_some_and(|(first, _)| segment.end > first) {
+            self.hearing.add(lane, segment, self.last_position());
+            self.reread(step);
+        }
+    }
+
+    /// Makes this the second half of `first`, whose reply had hardly begun.
+    pub(crate) fn join_after(&mut self, first: Turn, step: &mut Step) {
+        step.notify(Notice::Discarded(self.id));
+        (self.id, self.began) = (first.id, first.began);
+        self.earlier = join(&first.text, &self.earlier);
+        self.keys.insert_str(0, &first.keys);
+        self.lost.splice(0..0, first.lost);
+        self.reread(step);
+    }
+
+    pub(crate) fn lose_attempt(&mut self, loss: Loss, step: &mut Step) {
+        self.lost.extend(self.attempt.take().map(|attempt| attempt.lose(loss, step)));
+    }
+
+    fn end_input(&mut self, input: Input, step: &mut Step) {
+        let finalizing = self.endpoint.take().and_then(|endpoint| endpoint.finalizing);
+        self.go_on(input, step);
+        if !self.speaking {
+            self.endpoint = Some(Endpoint::new(step.now, finalizing, step));
+        }
+    }
+
+    /// New input takes back the commit, and everything that was built on it.
+    fn go_on(&mut self, input: Input, step: &mut Step) {
+        self.latest = input;
+        self.endpoint = None;
+        self.lose_attempt(Loss::CallerWentOn, step);
+        self.stop_acknowledgement(step);
+    }
+
+    pub(crate) fn stop_acknowledgement(&mut self, step: &mut Step) {
+        if self.acknowledgement.take().is_some_and(|line| !line.playback.finished) {
+            step.act(Action::Clear);
+        }
+    }
+
+    fn reread(&mut self, step: &mut Step) {
+        let text = join(&self.earlier, &without_inventions(&self.hearing.text(), self.spoken()));
+        if text != self.text {
+            step.notify(Notice::CallerWords(self.id, text.clone()));
+            self.text = text;
+        }
+    }
+
+    /// How long the caller has been speaking, short pauses included.
+    pub(crate) fn spoken(&self) -> Duration {
+        self.speech.map_or(Duration::ZERO, |(first, last)| {
+            (if self.speaking { last.max(self.hearing.end()) } else { last }).saturating_sub(first)
+        })
+    }
+
+    pub(crate) fn last_position(&self) -> Option<Duration> {
+        self.speech.filter(|_| !self.speaking).map(|(_, last)| last)
+    }
+
+    /// Tells the recogniser that this turn's audio is dealt with.
+    pub(crate) fn settle(&self, step: &mut Step) {
+        if let Some((_, last)) = self.speech {
+            step.act(Action::Settle(last));
+        }
+    }
+
+    pub(crate) fn coverage(&self) -> Coverage {
+        if self.speech.is_none() { Coverage::Final } else { self.hearing.coverage(self.last_position()) }
+    }
+
+    pub(crate) fn finalizing(&self) -> Option<&Finalizing> {
+        self.endpoint.as_ref()?.finalizing.as_ref()
+    }
+
+    /// No better transcript is on its way.
+    pub(crate) fn is_transcribed(&self) -> bool {
+        self.coverage() == Coverage::Final || self.finalizing().is_some_and(|stt| stt.timed_out)
+    }
+
+    /// A reply to the present text may be played.
+    pub(crate) fn is_accounted_for(&self) -> bool {
+        self.is_transcribed() || self.coverage() == Coverage::Partial
+    }
+
+    pub(crate) fn is_stable_and_finished(&self) -> bool {
+        self.hearing.is_stable() && Reading::of(&self.text) == Reading::Finished
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.keys.is_empty()
+    }
+
+    /// It holds more than speech, so it cannot be a noise or a murmur.
+    pub(crate) fn is_deliberate(&self) -> bool {
+        !self.keys.is_empty() || !self.earlier.is_empty()
+    }
+
+    /// `None` for a message or a `#`, which end the turn by themselves.
+    pub(crate) fn reading(&self) -> Option<Reading> {
+        match self.latest {
+            Input::Message => None,
+            Input::Key => (!self.keys.ends_with('#')).then_some(Reading::UnfinishedDigits),
+            // A transcript that is behind always looks unfinished.
+            Input::Speech if !self.is_accounted_for() => Some(Reading::Unsure),
+            Input::Speech => Some(Reading::of(&self.text)),
+        }
+    }
+
+    /// The caller's input as the LLM is told it.
+    pub(crate) fn message(&self) -> String {
+        if self.keys.is_empty() { self.text.clone() } else { join(&self.text, &format!("(keypad: {})", self.keys)) }
+    }
+
+    pub(crate) fn advance_endpoint(&mut self, habit: Duration, step: &mut Step) {
+        let (coverage, lane) = (self.coverage(), self.hearing.lane());
+        if let Some(finalizing) = self.endpoint.as_mut().and_then(|endpoint| endpoint.finalizing.as_mut()) {
+            finalizing.advance(coverage, lane, step);
+        }
+        let reading = self.reading();
+        if let Some(endpoint) = &mut self.endpoint {
+            endpoint.weigh(reading, habit, step);
+        }
+    }
+
+    /// The stamps up to `now`, before any sound of the reply has left.
+    pub(crate) fn timing(&self, now: Moment, budget: &Budget) -> Timing {
+        let [vad, stt] = self.endpoint.as_ref().map(|endpoint| endpoint.stages(now)).unwrap_or_default();
+        let [dispatch, ttft, tts] = self.attempt.as_ref().map(|attempt| attempt.stages(now)).unwrap_or_default();
+        let mut stages = [vad, stt, dispatch, ttft, tts, StageTiming::default()];
+        for (stage, timing) in Stage::ALL.into_iter().zip(&mut stages).skip(1) {
+            let over = timing.interval.is_some_and(|interval| interval.duration() > budget.ceiling(stage));
+            timing.action = timing.action.or(over.then_some(CeilingAction::Recorded));
+        }
+        let last = self.endpoint.as_ref().map_or(now, |endpoint| endpoint.last);
+        let acknowledgement = self.acknowledgement.as_ref().and_then(|line| line.playback.sent);
+        Timing {
+            speech: Interval::new(self.began.min(last), last),
+            last_position: self.last_position().filter(|_| self.latest == Input::Speech),
+            first_sound: acknowledgement.map(|sent| sent.start),
+            answer: None,
+            acknowledgement,
+            stages,
+            winner: None,
+            clip: None,
+            lost: self.lost.clone(),
+        }
+    }
+}
+
+pub(crate) fn join(first: &str, second: &str) -> String {
+    format!("{first} {second}").trim().to_owned()
+}

@@ -1,0 +1,102 @@
+//! Whatever fails, the caller hears something.
+
+use antiphon_core::*;
+
+use crate::simulated::*;
+
+const APOLOGY: &str = "Sorry, something went wrong.";
+
+fn failing_after(count: usize) -> Provider {
+    Provider { fails_after: Some(count), ..taking(50) }
+}
+
+fn one_turn(setup: Setup) -> Call {
+    let mut call = Call::new(setup);
+    call.says(0, 1_000, "When do you open?").run();
+    call
+}
+
+#[test]
+fn r9_what_was_said_before_the_stream_dropped_stands_and_an_apology_follows() {
+    let reply = "We open at eight. On Sundays we are closed.".to_owned();
+    let mut call = one_turn(Setup { llm: vec![Provider { reply, gap: 45, ..failing_after(8) }], ..Setup::default() });
+    let said = call.heard()[0].to_owned();
+    assert!(said.starts_with("We open at eight.") && said.ends_with(APOLOGY) && !said.contains("closed"), "{said}");
+    call.says(9_000, 10_000, "Hello?").run();
+    assert_eq!(call.requests()[1][1], said);
+}
+
+/// A stream that holds only half of a tool's arguments has no text, and ends in a failure.
+#[test]
+fn r9_a_stream_that_drops_before_any_words_ends_in_an_apology_behind_the_gate() {
+    let call = one_turn(Setup { llm: vec![failing_after(0)], ..Setup::default() });
+    let (turn, timing) = call.only_turn();
+    assert_eq!((turn.agent_text.as_str(), turn.source, call.first_packet()), (APOLOGY, Source::Fallback, 1_280));
+    assert_eq!(
+        (timing.answer, verdict(timing), timing.culprit(&Budget::default())),
+        (None, Verdict::Missed, Some(Stage::Ttft))
+    );
+}
+
+#[test]
+fn a_standby_writes_the_reply_when_the_primary_fails_unheard() {
+    for tokens in [0, 2, 6] {
+        let standby = Provider {
+            reply: "At eight, as ever.".into(),
+            lane: Lane { when: StandbyWhen::Failed, embedded: true },
+            ..taking(50)
+        };
+        let call = one_turn(Setup { llm: vec![failing_after(tokens), standby], ..Setup::default() });
+        assert_eq!(call.heard(), ["At eight, as ever."]);
+        assert_eq!(call.only_turn().1.stage(Stage::Ttft).action, Some(CeilingAction::FailedOver));
+    }
+}
+
+#[test]
+fn a_standby_voice_takes_over_in_the_middle_of_a_reply() {
+    let llm = vec![Provider { gap: 40, ..taking(50) }];
+    let standby = Provider { lane: Lane { when: StandbyWhen::Failed, embedded: false }, ..taking(50) };
+    let call = one_turn(Setup { llm, tts: vec![failing_after(1), standby], ..Setup::default() });
+    let mut lanes = call.all(|action| if let Action::Play(_, sound) = action { Some(sound.samples[1]) } else { None });
+    lanes.dedup();
+    assert_eq!((call.heard(), lanes), (vec![REPLY], vec![0, 1]));
+}
+
+#[test]
+fn each_hard_timeout_ends_in_speech() {
+    let stalled = || vec![taking(NEVER)];
+    let cases = [
+        (Setup { stt: stalled(), ..Setup::default() }, Stage::Stt, "Please say that again."),
+        (Setup { llm: stalled(), ..Setup::default() }, Stage::Ttft, APOLOGY),
+        (Setup { tts: stalled(), ..Setup::default() }, Stage::Tts, APOLOGY),
+    ];
+    for (setup, stage, said) in cases {
+        let call = one_turn(setup);
+        assert_eq!((call.heard(), call.only_turn().1.stage(stage).action), (vec![said], Some(CeilingAction::Failed)));
+        assert!((4_000..4_300).contains(&call.first_packet()));
+    }
+}
+
+#[test]
+fn a_recogniser_that_never_finalizes_leaves_its_partial_to_be_answered() {
+    let mut call = Call::new(Setup { stt: vec![taking(NEVER)], ..Setup::default() });
+    call.says(0, 1_000, "").transcript(900, (0, 800), "when do you open", false).run();
+    assert_eq!((call.heard(), call.first_packet()), (vec![REPLY], 4_060));
+}
+
+#[test]
+fn a_reply_with_nothing_speakable_is_a_failure() {
+    let call = one_turn(Setup { llm: vec![Provider { reply: "😀".into(), ..taking(50) }], ..Setup::default() });
+    assert_eq!(call.heard(), [APOLOGY]);
+}
+
+#[test]
+fn three_failures_in_a_row_end_the_call_and_a_success_resets_the_count() {
+    let mut call = Call::new(Setup::default());
+    for (n, fails) in (0..).zip([true, true, false, true, true, true]) {
+        call.setup.llm[0].fails_after = fails.then_some(0);
+        call.says(n * 8_000, n * 8_000 + 1_000, "Hello?").run();
+    }
+    assert_eq!(call.heard(), [APOLOGY, APOLOGY, REPLY, APOLOGY, APOLOGY, "Please call back later."]);
+    assert_eq!(call.times_of(&Action::HangUp(HangUpCause::Failures)), [call.line.packets.last().unwrap().0]);
+}

@@ -1,0 +1,11 @@
+//! Whole calls in simulated time.
+
+mod barge_in;
+mod ceilings;
+mod endpointing;
+mod failures;
+mod idle;
+mod line;
+mod properties;
+mod simulated;
+mod speculation;
