@@ -4,12 +4,14 @@
 //! requests return channels at once, and dropping a channel cancels its work.
 
 mod error;
+mod hosted;
 mod llm;
 mod provider;
 mod stt;
 mod tts;
 
 pub use error::{FailureKind, ProviderError};
+pub use hosted::{Cartesia, Deepgram, OpenAiChat};
 pub use llm::{ChatRequest, Llm, LlmEvent, LlmSession, Message, Role, Usage};
 pub use provider::{Endpoint, Extra, Job, Provider, ProviderInfo, Secret, Urgency};
 pub use stt::{Stt, SttEvent, SttInput, SttStream, Transcript};

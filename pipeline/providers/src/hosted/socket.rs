@@ -1,0 +1,86 @@
+//! A WebSocket to a service that answers in JSON.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use serde_json::Value;
+use tokio::net::TcpStream;
+use tokio::time::timeout;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error, Message};
+use tokio_tungstenite::{Connector, MaybeTlsStream, WebSocketStream, connect_async_tls_with_config};
+use url::Url;
+
+use super::service::{MAX_MESSAGE, NETWORK_TIMEOUT, Service};
+use crate::{FailureKind, ProviderError};
+
+pub(super) struct Socket {
+    stream: WebSocketStream<MaybeTlsStream<TcpStream>>,
+    service: Arc<Service>,
+}
+
+impl Socket {
+    pub async fn open(service: &Arc<Service>, url: &Url) -> Result<Self, ProviderError> {
+        let mut request =
+            url.as_str().into_client_request().map_err(|cause| service.error(FailureKind::Refused, cause))?;
+        request.headers_mut().extend(service.headers.clone());
+        // The whole read buffer is zeroed for every read, so the default of 128 KiB is dear for small messages.
+        let config = WebSocketConfig::default()
+            .read_buffer_size(16 << 10)
+            .max_message_size(Some(MAX_MESSAGE))
+            .max_frame_size(Some(MAX_MESSAGE));
+        let no_delay = true;
+        let opening = connect_async_tls_with_config(
+            request,
+            Some(config),
+            no_delay,
+            Some(Connector::Rustls(service.tls.clone())),
+        );
+        match timeout(NETWORK_TIMEOUT, opening).await.map_err(|_| service.timed_out())? {
+            Ok((stream, _)) => Ok(Self { stream, service: service.clone() }),
+            Err(Error::Http(answer)) => {
+                Err(service.rejected(answer.status(), answer.body().as_deref().unwrap_or_default()))
+            }
+            Err(error) => Err(service.network_fault("cannot reach", &error)),
+        }
+    }
+
+    /// Writes the messages together.
+    pub async fn send(&mut self, messages: impl IntoIterator<Item = Message>) -> Result<(), ProviderError> {
+        let writing = async {
+            for message in messages {
+                self.stream.feed(message).await?;
+            }
+            self.stream.flush().await
+        };
+        let written = timeout(NETWORK_TIMEOUT, writing).await.map_err(|_| self.service.timed_out())?;
+        written.map_err(|error| self.service.network_fault("lost the connection to", &error))
+    }
+
+    /// The next message. Any end of the stream is an error. It is safe to cancel.
+    pub async fn receive(&mut self) -> Result<Value, ProviderError> {
+        let service = &self.service;
+        let closed = |why: &str| {
+            service.error(FailureKind::Unavailable, format_args!("{} closed the stream{why}", service.host()))
+        };
+        loop {
+            return match self.stream.next().await {
+                Some(Ok(Message::Text(text))) => {
+                    serde_json::from_str(&text).map_err(|_| service.garbled("a message that is not JSON"))
+                }
+                Some(Ok(Message::Close(Some(frame)))) => Err(closed(&format!(" with {} {}", frame.code, frame.reason))),
+                Some(Ok(Message::Close(None))) | None => Err(closed("")),
+                Some(Ok(_)) => continue,
+                Some(Err(Error::Capacity(_))) => Err(service.garbled("a message of more than 4 MiB")),
+                Some(Err(error)) => Err(service.network_fault("lost the connection to", &error)),
+            };
+        }
+    }
+
+    /// Says goodbye, without waiting long on a peer that does not read.
+    pub async fn close(mut self) {
+        let _ = timeout(Duration::from_secs(1), self.stream.close(None)).await;
+    }
+}
