@@ -1,1 +1,3 @@
 //! Mocks, peers and end-to-end tests.
+
+pub mod mocks;
