@@ -1,5 +1,6 @@
 //! Downloads from a hub on loopback that misbehaves.
 
+use antiphon_providers::FailureKind;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
@@ -19,7 +20,7 @@ enum Fault {
 
 async fn hub(cache: &Path, fault: Fault) -> Hub {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let endpoint = Some(format!("http://{}", listener.local_addr().unwrap()));
+    let endpoint = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
         let mut stalled = Vec::new();
         while let Ok((mut socket, _)) = listener.accept().await {
@@ -27,17 +28,18 @@ async fn hub(cache: &Path, fault: Fault) -> Hub {
             while !request.ends_with(b"\r\n\r\n") {
                 request.push(socket.read_u8().await.unwrap());
             }
-            let answer = |length: usize, sent: usize| {
-                let head = "HTTP/1.1 206 OK\r\nconnection: close\r\netag: e\r\nx-repo-commit: c\r\n";
-                format!("{head}content-range: bytes 0-0/10\r\ncontent-length: {length}\r\n\r\n{}", &FILE[..sent])
+            let request = String::from_utf8_lossy(&request);
+            let answer = |status: &str, length: usize, body: &str| {
+                format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{body}")
             };
             let answer = match fault {
-                Fault::Status(status) => format!("HTTP/1.1 {status} No\r\ncontent-length: 0\r\n\r\n"),
-                Fault::IsNotAHub => "HTTP/1.1 200 OK\r\ncontent-length: 6\r\n\r\nlog in".into(),
-                _ if String::from_utf8_lossy(&request).contains("bytes=0-0") => answer(1, 1),
-                Fault::None => answer(10, 10),
-                Fault::SendsHalf => answer(5, 5),
-                Fault::HangsUp | Fault::Stalls => answer(10, 5),
+                Fault::Status(status) => answer(&format!("{status} No"), 0, ""),
+                Fault::IsNotAHub => answer("200 OK", 0, ""),
+                _ if request.starts_with("HEAD") => answer("200 OK\r\nx-repo-commit: c", 10, ""),
+                Fault::None if request.contains("bytes=5-") => answer("206 Partial Content", 5, &FILE[5..]),
+                Fault::None => answer("200 OK", 10, FILE),
+                Fault::SendsHalf => answer("200 OK", 5, &FILE[..5]),
+                Fault::HangsUp | Fault::Stalls => answer("200 OK", 10, &FILE[..5]),
             };
             socket.write_all(answer.as_bytes()).await.unwrap();
             stalled.extend(matches!(fault, Fault::Stalls).then_some(socket));
