@@ -1,0 +1,12 @@
+//! Whole calls over real sockets on loopback, with the test in the agent's place on the line.
+
+mod agent;
+mod audio;
+mod bad_input;
+mod ending;
+mod keys;
+mod negotiation;
+mod phone;
+mod renegotiation;
+mod signalling;
+mod sipp;
