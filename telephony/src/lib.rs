@@ -20,7 +20,9 @@
 mod bind;
 mod media;
 mod sip;
+mod webrtc;
 
 pub use bind::BindError;
 pub use media::{Counters, Media};
 pub use sip::{AnswerError, IncomingCall, Refusal, SipListener};
+pub use webrtc::{Answered, Connecting, OfferError, WebRtcListener, WebRtcSession};
