@@ -87,6 +87,11 @@ impl SpeechDetector {
         }
     }
 
+    /// Ends speech without a pause having been heard, because the audio has stopped.
+    pub fn end_speech(&mut self) {
+        self.state = State::Quiet { loud_blocks: 0 };
+    }
+
     fn judge_block(&mut self) -> Option<SpeechEdge> {
         let energy: f32 = self.block.iter().map(|&sample| self.high_pass.next(f32::from(sample)).powi(2)).sum();
         let power = energy / self.block_length as f32;

@@ -206,6 +206,20 @@ impl Timing {
         &self.stages[stage as usize]
     }
 
+    /// When a stage ran. One that did not has no length, and stands where the one before it ended.
+    pub fn placed(&self, stage: Stage) -> Interval {
+        self.stage(stage).interval.unwrap_or_else(|| {
+            let before = self.stages[..stage as usize].iter().rev().find_map(|earlier| earlier.interval);
+            let at = before.map_or(self.speech.end, |interval| interval.end);
+            Interval::new(at, at)
+        })
+    }
+
+    /// The turn was held open past the `vad` ceiling.
+    pub fn is_held(&self) -> bool {
+        self.stage(Stage::Vad).action == Some(CeilingAction::Held)
+    }
+
     /// From the last speech sample to our first sound.
     pub fn latency(&self) -> Option<Duration> {
         self.first_sound.map(|at| at - self.speech.end)
@@ -220,7 +234,7 @@ impl Timing {
     pub fn verdict(&self, budget: &Budget) -> Option<Verdict> {
         self.first_sound?;
         let in_time = |at: Moment| at - self.speech.end <= budget.turn;
-        Some(if self.stage(Stage::Vad).action == Some(CeilingAction::Held) {
+        Some(if self.is_held() {
             Verdict::Held
         } else if self.answer.is_some_and(in_time) {
             Verdict::Met

@@ -1,1 +1,19 @@
-//! Carries a call's events and actions between the turn engine, the line and the providers.
+//! Carries a call's events and actions between the turn engine, the line and the providers, and emits its spans.
+
+mod agent;
+mod call;
+mod clock;
+mod node;
+mod record;
+mod stored;
+mod trace;
+mod typed;
+
+pub use agent::Agent;
+pub use antiphon_local::Models;
+pub use antiphon_providers::{FailureKind, ProviderError};
+pub use call::{Call, CallInfo, Update};
+pub use node::{Delays, Node};
+pub use record::{CallRecord, LostRecord, MediaRecord, SpeculationRecord, StageRecord, TurnRecord};
+pub use trace::{Backdating, SPAN_TARGET};
+pub use typed::TypedCall;

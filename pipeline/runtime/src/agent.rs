@@ -1,0 +1,126 @@
+//! An agent file, with its providers made and its stored lines voiced.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use antiphon_agent::{AgentFile, Choice, LlmProvider, StageConfig, SttProvider, TtsProvider};
+use antiphon_core::{Lane, Lanes, Settings, Stage, StandbyWhen};
+use antiphon_local::Models;
+use antiphon_providers::{
+    Cartesia, Deepgram, FailureKind, Llm, OpenAiChat, Provider, ProviderError, ProviderInfo, Stt, Tts,
+};
+use futures_util::future::join_all;
+
+use crate::stored::StoredAudio;
+
+/// An agent that can take calls once it is warm.
+pub struct Agent {
+    pub(crate) file: AgentFile,
+    pub(crate) stt: Vec<Arc<dyn Stt>>,
+    pub(crate) llm: Vec<Arc<dyn Llm>>,
+    pub(crate) tts: Vec<Arc<dyn Tts>>,
+    pub(crate) stored: OnceLock<StoredAudio>,
+}
+
+impl Agent {
+    /// Makes the providers that the file names, fetching and loading the embedded ones.
+    pub async fn load(file: AgentFile, models: &Models) -> Result<Self, ProviderError> {
+        let mut stt: Vec<Arc<dyn Stt>> = Vec::new();
+        for Choice { provider, endpoint } in choices(&file.stt) {
+            stt.push(match provider {
+                SttProvider::Local => models.stt(endpoint.model.as_deref(), endpoint.language.as_deref()).await?,
+                SttProvider::Deepgram => Arc::new(Deepgram::new(endpoint.clone())?),
+            });
+        }
+        let llm = load_writers(&file, models).await?;
+        let mut tts: Vec<Arc<dyn Tts>> = Vec::new();
+        for Choice { provider, endpoint } in choices(&file.tts) {
+            tts.push(match provider {
+                TtsProvider::Local => models.tts(endpoint.voice.as_deref()).await?,
+                TtsProvider::Cartesia => Arc::new(Cartesia::new(endpoint.clone())?),
+            });
+        }
+        Ok(Self { file, stt, llm, tts, stored: OnceLock::new() })
+    }
+
+    /// What the agent's file says.
+    pub fn file(&self) -> &AgentFile {
+        &self.file
+    }
+
+    /// Tries every provider and voices the stored lines, which are kept in `cache`. Each stage needs one provider that
+    /// works, and none that refuses us. After [`FailureKind::Unavailable`] it may be called again.
+    pub async fn warm(&self, cache: Option<&Path>) -> Result<(), ProviderError> {
+        let (stt, llm, tts) = tokio::join!(warm_stage(&self.stt), warm_stage(&self.llm), warm_stage(&self.tts));
+        let failures = [stt.as_ref().err(), llm.as_ref().err(), tts.as_ref().err()];
+        if let Some(error) = failures.into_iter().flatten().min_by_key(|error| error.kind != FailureKind::Refused) {
+            return Err(error.clone());
+        }
+        let lane = tts?;
+        let voice = choices(&self.file.tts).nth(lane).map(|choice| &choice.endpoint);
+        let stored = StoredAudio::voice(&self.file, &*self.tts[lane], voice.zip(cache)).await?;
+        let _ = self.stored.set(stored);
+        Ok(())
+    }
+
+    /// It is warm, and can take calls.
+    pub fn is_ready(&self) -> bool {
+        self.stored.get().is_some()
+    }
+
+    /// The provider that did a stage's work on a lane. `None` for the stages that are ours.
+    pub(crate) fn provider(&self, stage: Stage, lane: usize) -> Option<&ProviderInfo> {
+        match stage {
+            Stage::Stt => self.stt.get(lane).map(|provider| provider.info()),
+            Stage::Ttft => self.llm.get(lane).map(|provider| provider.info()),
+            Stage::Tts => self.tts.get(lane).map(|provider| provider.info()),
+            Stage::Vad | Stage::Dispatch | Stage::Rtp => None,
+        }
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
+            budget: self.file.budget,
+            stt: lanes(&self.file.stt, &self.stt),
+            llm: lanes(&self.file.llm, &self.llm),
+            tts: lanes(&self.file.tts, &self.tts),
+            lines: self.stored.get().map(StoredAudio::lines).unwrap_or_default(),
+            idle_after: Some(self.file.idle.after),
+            max_call_length: self.file.max_call_length,
+        }
+    }
+}
+
+pub(crate) async fn load_writers(file: &AgentFile, models: &Models) -> Result<Vec<Arc<dyn Llm>>, ProviderError> {
+    let mut writers: Vec<Arc<dyn Llm>> = Vec::new();
+    for Choice { provider, endpoint } in choices(&file.llm) {
+        writers.push(match provider {
+            LlmProvider::Local => models.llm(endpoint.model.as_deref()).await?,
+            LlmProvider::OpenAi => Arc::new(OpenAiChat::new(endpoint.clone())?),
+        });
+    }
+    Ok(writers)
+}
+
+fn choices<P>(stage: &StageConfig<P>) -> impl Iterator<Item = &Choice<P>> {
+    std::iter::once(&stage.primary).chain(stage.standbys.iter().map(|standby| &standby.choice))
+}
+
+fn lanes<P, T: Provider + ?Sized>(stage: &StageConfig<P>, providers: &[Arc<T>]) -> Lanes {
+    let whens = std::iter::once(StandbyWhen::Failed).chain(stage.standbys.iter().map(|standby| standby.when));
+    let lanes = whens.zip(providers).map(|(when, provider)| Lane { when, embedded: provider.info().embedded });
+    Lanes { lanes: lanes.collect(), timeout: stage.timeout }
+}
+
+/// Returns the first lane that works.
+async fn warm_stage<T: Provider + ?Sized>(providers: &[Arc<T>]) -> Result<usize, ProviderError> {
+    let results = join_all(providers.iter().map(|provider| provider.warm())).await;
+    let working = results.iter().position(Result::is_ok);
+    let errors = || results.iter().filter_map(|result| result.as_ref().err());
+    let refusal = errors().find(|error| error.kind == FailureKind::Refused);
+    if let Some(error) = refusal.or(errors().next().filter(|_| working.is_none())) {
+        return Err(error.clone());
+    }
+    errors().for_each(|error| tracing::warn!("{error}; another provider will stand in"));
+    Ok(working.unwrap_or_default())
+}

@@ -1,0 +1,111 @@
+//! Keeps a call's record and trace in step with what the engine reports.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use antiphon_audio::MediaQuality;
+use antiphon_core::{AttemptId, Moment, Notice, TurnReport};
+use antiphon_providers::Usage;
+use parking_lot::Mutex;
+
+use super::{CallInfo, Update};
+use crate::clock::Clock;
+use crate::record::{milliseconds, timestamp};
+use crate::trace::CallTrace;
+use crate::{Agent, CallRecord, TurnRecord};
+
+pub(super) struct Journal {
+    agent: Arc<Agent>,
+    clock: Clock,
+    pub(super) record: Arc<Mutex<CallRecord>>,
+    pub(super) trace: CallTrace,
+    answered: Moment,
+    /// How each request of the open turn ended, and what it used.
+    written: HashMap<AttemptId, (String, Option<Usage>)>,
+}
+
+impl Journal {
+    pub(super) fn open(agent: Arc<Agent>, clock: Clock, trace_frames: bool, info: CallInfo) -> Self {
+        let id = uuid::Uuid::now_v7().to_string();
+        let trace = CallTrace::open(&id, info.traceparent.as_deref(), clock, trace_frames);
+        let record = CallRecord {
+            id,
+            sip_call_id: info.sip_call_id,
+            agent: agent.file.name.clone(),
+            tenant: agent.file.tenant.clone(),
+            transport: info.transport.to_owned(),
+            direction: "in".to_owned(),
+            from: info.from,
+            to: info.to,
+            started_at: timestamp(clock.wall(Moment::default())),
+            ended_at: None,
+            end_cause: None,
+            trace_id: trace.trace_id(),
+            recorded: false,
+            media: None,
+            turns: Vec::new(),
+        };
+        let record = Arc::new(Mutex::new(record));
+        Self { agent, clock, record, trace, answered: Moment::default(), written: HashMap::new() }
+    }
+
+    pub(super) fn answered(&mut self, recorded: bool) {
+        self.answered = self.clock.now();
+        self.record.lock().recorded = recorded;
+        self.trace.on_answered(self.answered);
+    }
+
+    pub(super) fn on_written(&mut self, attempt: AttemptId, reason: String, usage: Option<Usage>) {
+        self.written.insert(attempt, (reason, usage));
+    }
+
+    pub(super) fn note(&mut self, notice: Notice, watch: &mut impl FnMut(Update)) {
+        match notice {
+            Notice::Opened(turn) => self.trace.open_turn(turn),
+            Notice::Discarded(turn) => {
+                self.trace.discard_turn(turn);
+                watch(Update::Discarded(turn.0));
+            }
+            Notice::CallerWords(turn, text) => watch(Update::CallerWords(turn.0, &text)),
+            Notice::AgentWords(turn, text) => {
+                if let Some(record) = self.record.lock().turns.last_mut().filter(|record| record.id == turn.0) {
+                    record.agent_text.clone_from(&text);
+                }
+                watch(Update::AgentWords(turn.0, &text));
+            }
+            Notice::Answering(report) => watch(Update::Answering(&self.keep(&report))),
+            Notice::Finished(report) => {
+                let turn = self.keep(&report);
+                self.trace.close_turn(&report, &turn, &self.agent);
+                self.written.clear();
+                watch(Update::Finished(&turn));
+            }
+        }
+    }
+
+    fn keep(&mut self, report: &TurnReport) -> TurnRecord {
+        let mut turn = TurnRecord::new(report, &self.agent, self.trace.turn_trace_id(report.id));
+        let began = report.timing.as_ref().map(|timing| timing.speech.start).or(report.playout.map(|sent| sent.start));
+        turn.offset_ms = milliseconds(began.unwrap_or(self.clock.now()) - self.answered);
+        let winner = report.timing.as_ref().and_then(|timing| timing.winner.as_ref());
+        if let Some((reason, usage)) = winner.and_then(|winner| self.written.get(&winner.id)) {
+            turn.note_usage(reason, *usage);
+        }
+        let mut record = self.record.lock();
+        match record.turns.last_mut().filter(|last| last.id == turn.id) {
+            Some(last) => last.clone_from(&turn),
+            None => record.turns.push(turn.clone()),
+        }
+        turn
+    }
+
+    pub(super) fn close(self, cause: &str, quality: Option<MediaQuality>) -> CallRecord {
+        let now = self.clock.now();
+        let mut record = self.record.lock();
+        record.ended_at = Some(timestamp(self.clock.wall(now)));
+        record.end_cause = Some(cause.to_owned());
+        record.media = quality.filter(|quality| !quality.codec.is_empty()).map(Into::into);
+        self.trace.close(&record, now);
+        record.clone()
+    }
+}

@@ -1,0 +1,82 @@
+//! Puts the agent's sound on the line, and in the recording.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use antiphon_audio::{ClipId, Heard, Playout, Sent};
+use antiphon_core::{Clip, Stored};
+
+use super::recorder::Recorder;
+use crate::Agent;
+
+pub(super) struct Mouth {
+    agent: Arc<Agent>,
+    playout: Playout,
+    recorder: Option<Recorder>,
+    injected_delay: Duration,
+    latest: Option<Clip>,
+    delayed_until: Option<Instant>,
+}
+
+impl Mouth {
+    pub(super) fn new(
+        agent: Arc<Agent>,
+        playout: Playout,
+        injected_delay: Duration,
+        recorder: Option<Recorder>,
+    ) -> Self {
+        Self { agent, playout, recorder, injected_delay, latest: None, delayed_until: None }
+    }
+
+    pub(super) fn play(&mut self, clip: Clip, samples: Vec<i16>) {
+        if self.latest.replace(clip) != Some(clip) && !self.injected_delay.is_zero() {
+            self.playout.pause();
+            self.delayed_until = Some(Instant::now() + self.injected_delay);
+        }
+        self.playout.play(ClipId(clip.0), &samples);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.on_queued(ClipId(clip.0), &samples);
+        }
+    }
+
+    pub(super) fn play_stored(&mut self, clip: Clip, line: Stored) {
+        let samples = self.agent.stored.get().map(|stored| stored.samples(line, self.playout.rate()));
+        self.play(clip, samples.unwrap_or_default());
+        self.end(clip);
+    }
+
+    pub(super) fn end(&self, clip: Clip) {
+        self.playout.finish(ClipId(clip.0));
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.playout.clear();
+        self.recorder.iter_mut().for_each(Recorder::on_cleared);
+    }
+
+    pub(super) fn on_heard(&mut self, heard: &Heard) {
+        self.recorder.iter_mut().for_each(|recorder| recorder.on_heard(heard));
+    }
+
+    pub(super) fn on_sent(&mut self, sent: Sent) {
+        self.recorder.iter_mut().for_each(|recorder| recorder.on_sent(sent));
+    }
+
+    pub(super) fn next_wake(&self) -> Option<Instant> {
+        self.delayed_until
+    }
+
+    pub(super) fn on_timer(&mut self) {
+        if self.delayed_until.take_if(|until| *until <= Instant::now()).is_some() {
+            self.playout.resume();
+        }
+    }
+
+    /// Returns whether there is a recording.
+    pub(super) async fn close(self) -> bool {
+        match self.recorder {
+            Some(recorder) => recorder.finish().await,
+            None => false,
+        }
+    }
+}

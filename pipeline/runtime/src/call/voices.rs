@@ -1,0 +1,88 @@
+//! The call's requests to synthesisers.
+
+use std::collections::HashMap;
+
+use antiphon_audio::{SampleRate, first_audible};
+use antiphon_core::{AttemptId, Event, Sound, VoiceEvent};
+use antiphon_providers::{Job, TtsEvent, TtsSession};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Delivery;
+use crate::Agent;
+
+struct Speech {
+    /// `None` once the last phrase has been sent.
+    phrases: Option<mpsc::Sender<String>>,
+    _forwarder: AbortOnDropHandle<()>,
+}
+
+pub(super) struct Voices {
+    sessions: Vec<Box<dyn TtsSession>>,
+    rate: SampleRate,
+    speeches: HashMap<(AttemptId, usize), Speech>,
+    deliver: mpsc::Sender<Delivery>,
+}
+
+impl Voices {
+    pub(super) fn new(agent: &Agent, rate: SampleRate, deliver: mpsc::Sender<Delivery>) -> Self {
+        Self {
+            sessions: agent.tts.iter().map(|tts| tts.session(rate)).collect(),
+            rate,
+            speeches: HashMap::new(),
+            deliver,
+        }
+    }
+
+    /// Returns a failure if the synthesiser can take no more.
+    pub(super) fn speak(&mut self, attempt: AttemptId, lane: usize, text: String, job: Job) -> Option<Event> {
+        let speech = self.speeches.entry((attempt, lane)).or_insert_with(|| {
+            let utterance = self.sessions[lane].speak(job);
+            let forwarding = forward(utterance.events, self.rate, (attempt, lane), self.deliver.clone());
+            Speech { phrases: Some(utterance.phrases), _forwarder: AbortOnDropHandle::new(tokio::spawn(forwarding)) }
+        });
+        let is_full = matches!(speech.phrases.as_ref()?.try_send(text), Err(mpsc::error::TrySendError::Full(_)));
+        is_full.then_some(Event::Voice(attempt, lane, VoiceEvent::Failed))
+    }
+
+    pub(super) fn end(&mut self, attempt: AttemptId, lane: usize) {
+        self.speeches.get_mut(&(attempt, lane)).and_then(|speech| speech.phrases.take());
+    }
+
+    pub(super) fn stop(&mut self, attempt: AttemptId, lane: usize) {
+        self.speeches.remove(&(attempt, lane));
+    }
+
+    pub(super) fn drop_attempt(&mut self, attempt: AttemptId) {
+        self.speeches.retain(|(owner, _), _| *owner != attempt);
+    }
+}
+
+/// Passes an utterance on without its leading silence, which the caller would only wait through.
+async fn forward(
+    mut events: mpsc::Receiver<TtsEvent>,
+    rate: SampleRate,
+    (attempt, lane): (AttemptId, usize),
+    deliver: mpsc::Sender<Delivery>,
+) {
+    let report = async |event| _ = deliver.send(Delivery::Engine(Event::Voice(attempt, lane, event))).await;
+    let mut has_sounded = false;
+    while let Some(event) = events.recv().await {
+        match event {
+            TtsEvent::Audio(mut samples) => {
+                let start = if has_sounded { Some(0) } else { first_audible(rate, &samples) };
+                let Some(start) = start.filter(|_| !samples.is_empty()) else { continue };
+                has_sounded = true;
+                samples.drain(..start);
+                report(VoiceEvent::Sound(Sound { length: rate.duration(samples.len()), samples })).await;
+            }
+            TtsEvent::PhraseDone => report(VoiceEvent::PhraseDone).await,
+            TtsEvent::Failed(error) => {
+                tracing::warn!("{error}");
+                break;
+            }
+        }
+    }
+    // The engine ignores this once every phrase is done.
+    report(VoiceEvent::Failed).await;
+}

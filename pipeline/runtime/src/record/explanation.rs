@@ -1,0 +1,34 @@
+//! Says in one sentence why a turn was not met.
+
+use antiphon_core::{Budget, CeilingAction, Stage, Timing};
+
+pub(super) fn explain(timing: &Timing, culprit: Stage, budget: &Budget) -> String {
+    let action = timing.stage(culprit).action;
+    let (took, ceiling) = (timing.placed(culprit).duration().as_millis(), budget.ceiling(culprit).as_millis());
+    let (work, worker) = match culprit {
+        Stage::Vad => ("Deciding that the caller had finished", "The endpoint"),
+        Stage::Stt => ("The final transcript", "The STT"),
+        Stage::Dispatch => ("Sending the LLM request", "The LLM"),
+        Stage::Ttft => ("The LLM's first token", "The LLM"),
+        Stage::Tts => ("The first audio", "The TTS"),
+        Stage::Rtp => ("Sending the first packet", "The line"),
+    };
+    let sequel = match action {
+        Some(CeilingAction::Held) => return format!("The caller sounded unfinished, so the agent waited {took} ms."),
+        Some(CeilingAction::Failed) => return format!("{worker} failed after {took} ms; a stored line was played."),
+        _ if took <= ceiling => {
+            let (answer, turn) = (timing.answer_latency().unwrap_or_default().as_millis(), budget.turn.as_millis());
+            return format!(
+                "No stage passed its ceiling, but with the waits between them the answer took {answer} ms of {turn}."
+            );
+        }
+        Some(CeilingAction::StandbyWon) => "; the standby answered",
+        Some(CeilingAction::Raced) => "; the standby was no quicker",
+        Some(CeilingAction::FailedOver) => "; the primary failed and the standby answered",
+        Some(CeilingAction::UsedPartial) => "; the reply was begun on the partial",
+        Some(CeilingAction::SkippedOptional) => "; its optional steps were skipped",
+        Some(CeilingAction::SentWordsInHand) => "; the words in hand were voiced",
+        Some(CeilingAction::Committed | CeilingAction::Counted | CeilingAction::Recorded) | None => "",
+    };
+    format!("{work} took {took} ms against a ceiling of {ceiling}{sequel}.")
+}

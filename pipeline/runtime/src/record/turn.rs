@@ -1,0 +1,192 @@
+//! A turn as the API returns it.
+
+use std::collections::BTreeMap;
+
+use antiphon_core::{Interval, Moment, Stage, Timing, TurnReport};
+use antiphon_providers::Usage;
+use serde::{Deserialize, Serialize};
+
+use super::explanation::explain;
+use super::milliseconds;
+use crate::Agent;
+
+/// The caller's words and the agent's reply. Times in it count from the caller's last speech sample.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TurnRecord {
+    /// Unique in the call, and rising.
+    pub id: u32,
+    /// When the turn began, counted from the answer of the call. It is its place in a recording.
+    pub offset_ms: f64,
+    /// What the caller said or typed.
+    pub caller_text: String,
+    /// The keys that they pressed.
+    pub keys: String,
+    /// What was played.
+    pub agent_text: String,
+    /// What made the reply.
+    pub source: String,
+    /// The reply was not played to its end.
+    pub interrupted: bool,
+    /// To the first sound.
+    pub latency_ms: Option<f64>,
+    /// To the real answer.
+    pub answer_ms: Option<f64>,
+    /// `met`, `covered`, `held` or `missed`.
+    pub budget: Option<String>,
+    /// The turn's ceiling.
+    pub budget_ms: f64,
+    /// For a turn that was not met: `caller`, or the key of the stage to blame.
+    pub cause: Option<String>,
+    /// The same, in a sentence.
+    pub explanation: Option<String>,
+    /// The trace rooted at `turn`. `None` when tracing is off.
+    pub trace_id: Option<String>,
+    /// What was done before the commit. `None` for a prompt.
+    pub speculation: Option<SpeculationRecord>,
+    /// The six stages by their span names. Empty for a prompt.
+    pub stages: BTreeMap<String, StageRecord>,
+    /// From the request to the last token.
+    pub stream_ms: Option<f64>,
+    /// Why the model stopped writing, if it got to the end.
+    pub finish_reason: Option<String>,
+    /// The prompt's tokens, if the model said.
+    pub input_tokens: Option<u32>,
+    /// Those of them that were read from a cache.
+    pub cached_tokens: Option<u32>,
+    /// The reply's tokens.
+    pub output_tokens: Option<u32>,
+}
+
+/// One stage of a turn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StageRecord {
+    /// When it began.
+    pub start_ms: f64,
+    /// How long it took.
+    pub duration_ms: f64,
+    /// Its ceiling.
+    pub ceiling_ms: f64,
+    /// What was done at the ceiling.
+    pub action: Option<String>,
+    /// It did not run.
+    pub skipped: bool,
+    /// Whose result was used, for the STT, LLM and TTS.
+    pub provider: Option<String>,
+    /// Their model.
+    pub model: Option<String>,
+}
+
+/// What working ahead of the commit gained and cost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SpeculationRecord {
+    /// The attempts that were made.
+    pub attempts: usize,
+    /// The one that played had begun before the commit.
+    pub hit: bool,
+    /// The work that it had done by then.
+    pub saved_ms: f64,
+    /// The tokens of the others.
+    pub wasted_tokens: u32,
+    /// The characters that they sent to the TTS.
+    pub wasted_characters: usize,
+    /// How long they ran. On embedded models, this is the time for which they held the CPU.
+    pub wasted_ms: f64,
+    /// Each of them.
+    pub lost: Vec<LostRecord>,
+}
+
+/// An attempt that did not answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LostRecord {
+    /// When it began.
+    pub start_ms: f64,
+    /// How long it ran.
+    pub duration_ms: f64,
+    /// Why it lost.
+    pub reason: String,
+    /// Its tokens.
+    pub tokens: u32,
+}
+
+impl TurnRecord {
+    pub(crate) fn new(report: &TurnReport, agent: &Agent, trace_id: Option<String>) -> Self {
+        let budget = &agent.file.budget;
+        let said = Self {
+            id: report.id.0,
+            caller_text: report.caller_text.clone(),
+            keys: report.keys.clone(),
+            agent_text: report.agent_text.clone(),
+            source: report.source.name().to_owned(),
+            interrupted: report.interrupted,
+            budget_ms: milliseconds(budget.turn),
+            trace_id,
+            ..Self::default()
+        };
+        let Some(timing) = &report.timing else { return said };
+        let culprit = timing.culprit(budget);
+        Self {
+            latency_ms: timing.latency().map(milliseconds),
+            answer_ms: timing.answer_latency().map(milliseconds),
+            budget: timing.verdict(budget).map(|verdict| verdict.name().to_owned()),
+            cause: culprit
+                .map(|stage| if timing.is_held() && stage == Stage::Vad { "caller" } else { stage.key() }.to_owned()),
+            explanation: culprit.map(|stage| explain(timing, stage, budget)),
+            speculation: Some(speculation(timing)),
+            stages: Stage::ALL
+                .into_iter()
+                .map(|stage| (stage.span_name().to_owned(), stage_record(timing, stage, agent)))
+                .collect(),
+            stream_ms: timing.winner.as_ref().map(|winner| milliseconds(winner.stream.duration())),
+            output_tokens: timing.winner.as_ref().map(|winner| winner.tokens),
+            ..said
+        }
+    }
+
+    pub(crate) fn note_usage(&mut self, finish_reason: &str, usage: Option<Usage>) {
+        self.finish_reason = Some(finish_reason.to_owned());
+        if let Some(usage) = usage {
+            (self.input_tokens, self.cached_tokens) = (Some(usage.input_tokens), Some(usage.cached_tokens));
+            self.output_tokens = Some(usage.output_tokens);
+        }
+    }
+}
+
+fn from_last_sample(timing: &Timing, at: Moment) -> f64 {
+    milliseconds(at - timing.speech.end) - milliseconds(timing.speech.end - at)
+}
+
+fn stage_record(timing: &Timing, stage: Stage, agent: &Agent) -> StageRecord {
+    let (ran, interval) = (timing.stage(stage), timing.placed(stage));
+    let provider = agent.provider(stage, ran.lane).filter(|_| ran.interval.is_some());
+    StageRecord {
+        start_ms: from_last_sample(timing, interval.start),
+        duration_ms: milliseconds(interval.duration()),
+        ceiling_ms: milliseconds(agent.file.budget.ceiling(stage)),
+        action: ran.action.map(|action| action.name().to_owned()),
+        skipped: ran.interval.is_none(),
+        provider: provider.map(|provider| provider.name.to_owned()),
+        model: provider.map(|provider| provider.model.clone()),
+    }
+}
+
+fn speculation(timing: &Timing) -> SpeculationRecord {
+    let lost = timing.lost.iter().map(|lost| LostRecord {
+        start_ms: from_last_sample(timing, lost.interval.start),
+        duration_ms: milliseconds(lost.interval.duration()),
+        reason: lost.loss.name().to_owned(),
+        tokens: lost.tokens,
+    });
+    SpeculationRecord {
+        attempts: timing.lost.len() + usize::from(timing.winner.is_some()),
+        hit: timing.winner.as_ref().is_some_and(|winner| winner.speculative),
+        saved_ms: timing.winner.as_ref().map_or(0.0, |winner| milliseconds(winner.saved)),
+        wasted_tokens: timing.lost.iter().map(|lost| lost.tokens).sum(),
+        wasted_characters: timing.lost.iter().map(|lost| lost.characters).sum(),
+        wasted_ms: milliseconds(timing.lost.iter().map(|lost| lost.interval).map(Interval::duration).sum()),
+        lost: lost.collect(),
+    }
+}

@@ -1,0 +1,135 @@
+//! The lines that are voiced before any call, so that they can be played at once and when every provider is down.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use antiphon_agent::AgentFile;
+use antiphon_audio::{Resampler, SampleRate, first_audible};
+use antiphon_core::speech::Phraser;
+use antiphon_core::{Stored, StoredLines};
+use antiphon_providers::{Endpoint, FailureKind, Job, ProviderError, Tts, TtsEvent, TtsSession, Urgency};
+use sha2::{Digest, Sha256};
+
+const RATE: SampleRate = SampleRate::SUPER_WIDE;
+/// Part of each cached file's name. Files of another version are not read.
+const CACHE_VERSION: u32 = 1;
+/// The longest that a TTS may be silent while it voices a line.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+struct Line {
+    name: Stored,
+    text: String,
+    samples: Vec<i16>,
+    /// The same for G.711, made once instead of on every call.
+    narrow: Vec<i16>,
+}
+
+pub(crate) struct StoredAudio(Vec<Line>);
+
+impl StoredAudio {
+    pub(crate) async fn voice(
+        file: &AgentFile,
+        tts: &dyn Tts,
+        cache: Option<(&Endpoint, &Path)>,
+    ) -> Result<Self, ProviderError> {
+        let fixed = [
+            (Stored::IdlePrompt, &file.idle.prompt),
+            (Stored::Goodbye, &file.idle.goodbye),
+            (Stored::Apology, &file.fallback.apology),
+            (Stored::NotHeard, &file.fallback.not_heard),
+            (Stored::GiveUp, &file.fallback.give_up),
+        ];
+        let greeting = file.greeting.iter().map(|text| (Stored::Greeting, text));
+        let acknowledgements =
+            file.acknowledgements.iter().enumerate().map(|(n, text)| (Stored::Acknowledgement(n), text));
+        let (mut session, mut lines) = (None, Vec::new());
+        for (name, text) in greeting.chain(fixed).chain(acknowledgements) {
+            let spoken = spoken_form(text);
+            if spoken.is_empty() {
+                continue;
+            }
+            let path = cache.map(|(voice, folder)| cache_path(folder, tts, voice, &spoken));
+            let samples = match path.as_deref().and_then(read_cached) {
+                Some(samples) => samples,
+                None => {
+                    let session = session.get_or_insert_with(|| tts.session(RATE));
+                    let samples = synthesize(&**session, tts.info().name, spoken).await?;
+                    if let Some(Err(error)) = path.map(|path| write_cached(&path, &samples)) {
+                        tracing::warn!("a stored line could not be cached: {error}");
+                    }
+                    samples
+                }
+            };
+            let narrow = Resampler::convert_all(RATE, SampleRate::NARROW, &samples);
+            lines.push(Line { name, text: text.clone(), samples, narrow });
+        }
+        Ok(Self(lines))
+    }
+
+    pub(crate) fn lines(&self) -> StoredLines {
+        StoredLines(
+            self.0.iter().map(|line| (line.name, line.text.clone(), RATE.duration(line.samples.len()))).collect(),
+        )
+    }
+
+    pub(crate) fn samples(&self, name: Stored, rate: SampleRate) -> Vec<i16> {
+        match self.0.iter().find(|line| line.name == name) {
+            Some(line) if rate == SampleRate::NARROW => line.narrow.clone(),
+            Some(line) => Resampler::convert_all(RATE, rate, &line.samples),
+            None => Vec::new(),
+        }
+    }
+}
+
+fn spoken_form(text: &str) -> String {
+    let mut phraser = Phraser::default();
+    let phrases = phraser.push(text).into_iter().chain(phraser.finish());
+    phrases.map(|phrase| phrase.spoken()).collect::<Vec<_>>().join(" ")
+}
+
+async fn synthesize(session: &dyn TtsSession, provider: &'static str, text: String) -> Result<Vec<i16>, ProviderError> {
+    let failure = |kind, cause| ProviderError::new(provider, kind, cause);
+    let mut utterance = session.speak(Job::new(Urgency::Attempt, None));
+    let _ = utterance.phrases.try_send(text);
+    drop(utterance.phrases);
+    let mut samples = Vec::new();
+    loop {
+        match tokio::time::timeout(PATIENCE, utterance.events.recv()).await {
+            Ok(Some(TtsEvent::Audio(audio))) => samples.extend(audio),
+            Ok(Some(TtsEvent::PhraseDone)) => break,
+            Ok(Some(TtsEvent::Failed(error))) => return Err(error),
+            Ok(None) | Err(_) => {
+                return Err(failure(FailureKind::Unavailable, "it did not finish voicing a stored line"));
+            }
+        }
+    }
+    let start =
+        first_audible(RATE, &samples).ok_or(failure(FailureKind::Garbled, "it voiced a stored line as silence"))?;
+    Ok(samples.split_off(start))
+}
+
+fn cache_path(folder: &Path, tts: &dyn Tts, voice: &Endpoint, text: &str) -> PathBuf {
+    // `Endpoint`'s `Debug` holds every setting that shapes the sound, and no key.
+    let digest = Sha256::digest(format!("{:?}\n{voice:?}\n{text}", tts.info()));
+    let name: String = digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+    folder.join(format!("v{CACHE_VERSION}-{name}.wav"))
+}
+
+/// A file that is damaged is voiced again.
+fn read_cached(path: &Path) -> Option<Vec<i16>> {
+    let samples: Vec<i16> = hound::WavReader::open(path).ok()?.into_samples().collect::<Result<_, _>>().ok()?;
+    (!samples.is_empty()).then_some(samples)
+}
+
+fn write_cached(path: &Path, samples: &[i16]) -> hound::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    let spec = hound::WavSpec {
+        channels: 1,
+        sample_rate: RATE.hz(),
+        bits_per_sample: 16,
+        sample_format: hound::SampleFormat::Int,
+    };
+    let mut writer = hound::WavWriter::create(path, spec)?;
+    samples.iter().try_for_each(|&sample| writer.write_sample(sample))?;
+    writer.finalize()
+}
