@@ -1,0 +1,1 @@
+//! Decides what an agent says: rules, flows, stored answers, then the LLM.

@@ -1,0 +1,96 @@
+//! What a reply needs from the call that carries it.
+
+use std::time::{Duration, Instant};
+
+use antiphon_providers::{ChatRequest, LlmEvent};
+use tokio::sync::mpsc;
+
+/// What a reply answers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// What the caller said or typed.
+    Words(String),
+    /// The keys that they pressed.
+    Keys(String),
+    /// The transfer that the last reply asked for did not go through.
+    TransferFailed,
+}
+
+/// What made a reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A key or a rule.
+    Rule,
+    /// A flow's step.
+    Flow,
+    /// A stored or learned answer.
+    Cache,
+    /// The language model.
+    Llm,
+    /// An apology, or asking again.
+    Fallback,
+}
+
+/// What the call does once a reply has been played to its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sequel {
+    /// It ends.
+    HangUp,
+    /// It is transferred to this SIP or `tel:` URI, which comes from the agent file.
+    Transfer(String),
+}
+
+/// One run of a tool.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolRun {
+    /// Its name in the agent file.
+    pub name: String,
+    /// What it was given.
+    pub arguments: serde_json::Value,
+    /// `ok`, or the branch that it took.
+    pub result: String,
+    /// It may have changed something.
+    pub writes: bool,
+    /// When it began.
+    pub began: Instant,
+    /// How long it took.
+    pub took: Duration,
+}
+
+/// The call's side of one attempt at a reply.
+///
+/// An attempt is speculative: its future may be dropped at any await until [`Link::settle`] has returned.
+#[async_trait::async_trait]
+pub trait Link: Send + Sync {
+    /// Says what makes the reply. It comes before the first words, and a later one replaces it.
+    fn source(&self, source: Source);
+
+    /// Adds whole sentences, which are voiced at once. Each is looked up among the stored phrases.
+    async fn say(&self, sentences: &str);
+
+    /// Adds a language model's token.
+    async fn write(&self, token: &str);
+
+    /// Starts a request to this attempt's language model. `messages` follow the conversation so far, and `system`
+    /// follows the agent's prompt. The link fills in the rest.
+    async fn ask(&self, system: Option<String>, request: ChatRequest) -> mpsc::Receiver<LlmEvent>;
+
+    /// This attempt's language model is the embedded one, which gets no tools.
+    fn llm_is_embedded(&self) -> bool;
+
+    /// Resolves when the `dispatch` ceiling asks for optional steps to be skipped.
+    async fn hurried(&self);
+
+    /// Waits until the caller's words can no longer change. It comes before any tool that writes. From then on the
+    /// attempt runs to its end, and its state is adopted whether or not its words are heard.
+    async fn settle(&self);
+
+    /// Says that a tool is starting, and may take this long.
+    async fn working(&self, at_most: Duration);
+
+    /// Reports a tool's run.
+    async fn ran(&self, run: ToolRun);
+
+    /// The W3C trace context to send to tools.
+    fn traceparent(&self) -> Option<String>;
+}

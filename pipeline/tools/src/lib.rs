@@ -1,0 +1,1 @@
+//! Runs an agent's SQL, HTTP and MCP tools.

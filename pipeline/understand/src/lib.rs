@@ -1,0 +1,1 @@
+//! Reads dates, times, answers, digits and names as people say them.
