@@ -20,6 +20,8 @@ struct Clip {
     speech_start: f32,
     speech_end: f32,
     phrases: Vec<String>,
+    #[serde(default)]
+    hint: String,
 }
 
 /// What is left of a sample after G.711 mu-law.
@@ -51,6 +53,7 @@ fn conversation(said: &str) -> Vec<Message> {
 async fn hear(stt: &dyn Stt, clip: &Clip, audio: &[i16], live: Option<&dyn LlmSession>) -> Outcome<(String, Duration)> {
     let (mut stream, mut pace) = (stt.listen(SampleRate::NARROW), tokio::time::interval(FRAME));
     let began = Duration::try_from_secs_f32(clip.speech_start)?;
+    stream.input.send(SttInput::Hint(clip.hint.clone())).await?;
     for (index, frame) in Frame::split(SampleRate::NARROW, audio).enumerate() {
         if let Some(llm) = live {
             pace.tick().await;

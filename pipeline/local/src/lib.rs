@@ -1,7 +1,8 @@
-//! Embedded speech and language models: Whisper, SmolLM2 and Piper, on the CPU.
+//! Embedded speech and language models: Whisper, SmolLM2, Piper and MiniLM, on the CPU.
 
 mod hub;
 mod llama;
+mod minilm;
 mod models;
 mod nn;
 mod piper;

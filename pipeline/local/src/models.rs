@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use antiphon_providers::{Llm, ProviderError, Stt, Tts, Urgency};
+use antiphon_providers::{Embedder, Llm, ProviderError, Stt, Tts, Urgency};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::hub::ModelFile;
 use crate::llama::{self, Generator, Llama};
+use crate::minilm::{self, Encoder, MiniLm};
 use crate::piper::{self, Piper, Voice};
 use crate::pretrained::{Architecture, Pretrained};
 use crate::scheduler::{Priority, Scheduler, Stage};
@@ -26,6 +27,7 @@ pub struct Models {
     transcribers: Loaded<Transcriber>,
     generators: Loaded<Generator>,
     voices: Loaded<Voice>,
+    encoders: Loaded<Encoder>,
 }
 
 impl Models {
@@ -54,6 +56,14 @@ impl Models {
         let options = scheduler.run_options();
         let load = |[onnx, json]: [ModelFile; 2]| Voice::load(&onnx, &json, options);
         Ok(Arc::new(Piper::new(name, self.load(&self.voices, name, piper::files(name), load).await?, scheduler)))
+    }
+
+    /// A sentence embedding model, by default `Xenova/all-MiniLM-L6-v2`.
+    pub async fn embedder(&self, model: Option<&str>) -> Result<Arc<dyn Embedder>, ProviderError> {
+        let (name, scheduler) = (model.unwrap_or(minilm::DEFAULT), self.scheduler()?);
+        let options = scheduler.run_options();
+        let load = |[onnx, json]: [ModelFile; 2]| Encoder::load(&onnx, &json, options);
+        Ok(Arc::new(MiniLm::new(name, self.load(&self.encoders, name, minilm::files(name), load).await?, scheduler)))
     }
 
     fn scheduler(&self) -> Result<Scheduler, ProviderError> {

@@ -25,6 +25,7 @@ const MOST_THREADS: usize = 8;
 pub enum Stage {
     Llm,
     Stt,
+    Meaning,
     Tts,
 }
 

@@ -40,6 +40,10 @@ pub enum SttInput {
     Finalize,
     /// The words before this position have been dealt with. No later transcript may start before it.
     Settled(Duration),
+    /// What the caller is likely to say from now on, written as earlier speech would be: "Yes. No." or "Maya, Theo".
+    /// It favours those words and spellings, and forces nothing. It stands until the next; an empty one clears it. A
+    /// recogniser may ignore it.
+    Hint(String),
 }
 
 /// What a recogniser reports.

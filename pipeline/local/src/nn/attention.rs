@@ -17,6 +17,8 @@ const TASK_ROWS: usize = 48;
 pub struct KvCache {
     heads: Vec<Head>,
     len: usize,
+    /// The positions from this one on have this added to their scores.
+    emphasis: (usize, f32),
 }
 
 #[derive(Clone, Default)]
@@ -30,7 +32,12 @@ struct Head {
 impl KvCache {
     /// An empty cache.
     pub fn new(heads: usize) -> Self {
-        Self { heads: vec![Head::default(); heads], len: 0 }
+        Self { heads: vec![Head::default(); heads], len: 0, emphasis: (usize::MAX, 0.0) }
+    }
+
+    /// Makes each position from `first` on count as `times` positions like it.
+    pub fn emphasize(self, first: usize, times: f32) -> Self {
+        Self { emphasis: (first, times.ln()), ..self }
     }
 
     /// Forgets every position from `len` on.
@@ -68,7 +75,7 @@ impl KvCache {
             };
             let attend = |(index, head): (usize, &Head)| {
                 let queries = rows.chunks_exact(width).flat_map(|row| &row[index * group..][..group]);
-                head.attend(&queries.map(|query| query / (HEAD as f32).sqrt()).collect::<Vec<_>>(), seen)
+                head.attend(&queries.map(|query| query / (HEAD as f32).sqrt()).collect::<Vec<_>>(), seen, self.emphasis)
             };
             let results: Vec<_> = self.heads.par_iter().enumerate().map(attend).collect();
             for (part, out) in out.chunks_exact_mut(group).enumerate() {
@@ -80,7 +87,7 @@ impl KvCache {
 }
 
 impl Head {
-    fn attend(&self, queries: &[f32], seen: impl Fn(usize) -> usize) -> Vec<f32> {
+    fn attend(&self, queries: &[f32], seen: impl Fn(usize) -> usize, (first, bonus): (usize, f32)) -> Vec<f32> {
         let count = queries.len() / HEAD;
         let depth = seen(count - 1);
         let width = depth.next_multiple_of(STRIP);
@@ -91,6 +98,7 @@ impl Head {
         }
         for (query, scores) in scores.chunks_exact_mut(width).enumerate() {
             let (visible, hidden) = scores.split_at_mut(seen(query));
+            visible.iter_mut().skip(first).for_each(|score| *score += bonus);
             Softmax::new_mut(visible).dispatch();
             // Denormal weights would make the product below many times slower on some CPUs.
             visible.iter_mut().for_each(|weight| *weight = if *weight < 1e-20 { 0.0 } else { *weight });

@@ -47,12 +47,19 @@ pub struct Rows<'a> {
 #[inline(always)]
 pub fn sums<W: Weight, const R: usize>(rows: &Rows, first: usize, panel: &[W]) -> [[i32; LANES]; R] {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        // SAFETY: the CPU has AVX2.
-        #[expect(unsafe_code)]
-        return unsafe { avx2(rows, first, panel) };
+    if let Some(sums) = super::x86::vnni(rows, first, panel).or_else(|| super::x86::avx2(rows, first, panel)) {
+        return sums;
     }
     portable(rows, first, panel)
+}
+
+/// How many rows this CPU has the registers to take at once: 6 or 12.
+pub fn most_rows() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if super::x86::has_vnni() {
+        return 12;
+    }
+    6
 }
 
 /// Written so that the compiler vectorizes it, as widening multiply-adds on NEON.
@@ -72,42 +79,6 @@ fn portable<W: Weight, const R: usize>(rows: &Rows, first: usize, panel: &[W]) -
         *sums = std::array::from_fn(|lane| halves[2 * lane] + halves[2 * lane + 1]);
     }
     sums
-}
-
-#[cfg(target_arch = "x86_64")]
-#[target_feature(enable = "avx2")]
-#[expect(unsafe_code)]
-fn avx2<W: Weight, const R: usize>(rows: &Rows, first: usize, panel: &[W]) -> [[i32; LANES]; R] {
-    use std::arch::x86_64::*;
-    /// Weights stream from memory, and the hardware's own prefetch stops at each page.
-    const PREFETCH_BYTES: usize = 3_072;
-
-    assert!(rows.run.is_multiple_of(2) && panel.len() == rows.taps * rows.run * LANES);
-    assert!((first + R - 1) * rows.row_step + (rows.taps - 1) * rows.tap_step + rows.run <= rows.values.len());
-    let mut sums = [[_mm256_setzero_si256(); 2]; R];
-    let mut weights = panel.as_ptr();
-    // SAFETY: the assertions bound every read, `W` is `i8` or `i16`, and a prefetch may name any address.
-    unsafe {
-        for tap in 0..rows.taps {
-            let run = rows.values.as_ptr().add(first * rows.row_step + tap * rows.tap_step);
-            for pair in 0..rows.run / 2 {
-                _mm_prefetch::<_MM_HINT_T0>(weights.cast::<i8>().wrapping_add(PREFETCH_BYTES));
-                let load = |at: *const W| match size_of::<W>() {
-                    1 => _mm256_cvtepi8_epi16(_mm_loadu_si128(at.cast())),
-                    _ => _mm256_loadu_si256(at.cast()),
-                };
-                let (low, high) = (load(weights), load(weights.add(LANES)));
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    let both =
-                        _mm256_set1_epi32(run.add(row * rows.row_step + 2 * pair).cast::<i32>().read_unaligned());
-                    sums[0] = _mm256_add_epi32(sums[0], _mm256_madd_epi16(both, low));
-                    sums[1] = _mm256_add_epi32(sums[1], _mm256_madd_epi16(both, high));
-                }
-                weights = weights.add(2 * LANES);
-            }
-        }
-        sums.map(|halves| std::mem::transmute::<[__m256i; 2], [i32; LANES]>(halves))
-    }
 }
 
 #[cfg(test)]
@@ -134,6 +105,11 @@ mod tests {
             assert_eq!(sums(&rows, 2, &panel), expected);
             assert_eq!(sums(&rows, 2, &wide), expected);
             assert_eq!(portable(&rows, 2, &panel), expected);
+            assert_eq!(portable(&rows, 2, &wide), expected);
+            #[cfg(target_arch = "x86_64")]
+            for sums in [crate::nn::x86::avx2(&rows, 2, &panel), crate::nn::x86::avx2(&rows, 2, &wide)] {
+                assert_eq!(sums, is_x86_feature_detected!("avx2").then_some(expected));
+            }
         }
     }
 }

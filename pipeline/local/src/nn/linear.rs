@@ -1,6 +1,8 @@
 //! Quantized matrix products and convolutions, spread over the pool.
 
 use rayon::prelude::*;
+use rten_simd::ops::{BitOps, NumOps, ToFloat};
+use rten_simd::{Isa, SimdOp};
 
 use super::kernel::{self, LANES, Rows, Weight};
 use super::vector::{peak, round, vectorized};
@@ -49,7 +51,7 @@ impl<W: Weight> Linear<W> {
                 vectorized(
                     #[inline(always)]
                     || {
-                        let sum = rten_simd::SimdOp::dispatch(rten_vecmath::SumAbs::new(&row));
+                        let sum = rten_vecmath::SumAbs::new(&row).dispatch();
                         *scale = quantize(&row, W::MOST.min(WEIGHT_SUM * peak(&row) / sum), &mut whole);
                         largest_sum = largest_sum.max(whole.iter().map(|&weight| i32::from(weight).abs()).sum());
                     },
@@ -126,57 +128,72 @@ impl<W: Weight> Linear<W> {
         let mut tasks = Vec::new();
         for (block, out) in out.chunks_mut(TASK_ROWS * self.outputs).enumerate() {
             let first = tasks.len();
-            let task = |column| (block * TASK_ROWS, column, Vec::with_capacity(count.min(TASK_ROWS)));
+            let (row, height) = (block * TASK_ROWS, count.min(TASK_ROWS));
+            let task = |column| Task { linear: self, rows, row_scales, row, column, out: Vec::with_capacity(height) };
             tasks.extend((0..self.outputs).step_by(strip).map(task));
             for row in out.chunks_mut(self.outputs) {
-                row.chunks_mut(strip).zip(&mut tasks[first..]).for_each(|(part, task)| task.2.push(part));
+                row.chunks_mut(strip).zip(&mut tasks[first..]).for_each(|(part, task)| task.out.push(part));
             }
         }
-        tasks.into_par_iter().for_each(|(row, column, mut out)| {
-            vectorized(
-                #[inline(always)]
-                || {
-                    for offset in (0..out[0].len()).step_by(LANES) {
-                        for (group, out) in out.chunks_mut(6).enumerate() {
-                            let at = (row + 6 * group, column + offset);
-                            match out.len() {
-                                1 => self.tile::<1>(rows, row_scales, at, out, offset),
-                                2 => self.tile::<2>(rows, row_scales, at, out, offset),
-                                3 => self.tile::<3>(rows, row_scales, at, out, offset),
-                                4 => self.tile::<4>(rows, row_scales, at, out, offset),
-                                5 => self.tile::<5>(rows, row_scales, at, out, offset),
-                                _ => self.tile::<6>(rows, row_scales, at, out, offset),
-                            }
-                        }
-                    }
-                },
-            );
-        });
+        tasks.into_par_iter().for_each(Task::dispatch);
         out
     }
+}
+
+/// One thread's rectangle of a product, whose corner is at `row` and `column`.
+struct Task<'a, W> {
+    linear: &'a Linear<W>,
+    rows: &'a Rows<'a>,
+    row_scales: &'a [f32],
+    row: usize,
+    column: usize,
+    out: Vec<&'a mut [f32]>,
+}
+
+impl<W: Weight> SimdOp for Task<'_, W> {
+    type Output = ();
 
     #[inline(always)]
-    fn tile<const R: usize>(
-        &self,
-        rows: &Rows,
-        row_scales: &[f32],
-        (row, column): (usize, usize),
-        out: &mut [&mut [f32]],
-        offset: usize,
-    ) {
-        let sums = kernel::sums::<W, R>(rows, row, self.panel(column / LANES));
-        let (scales, bias) = (&self.scales[column..][..LANES], &self.bias[column..][..LANES]);
-        for ((sums, out), row_scale) in sums.iter().zip(out).zip(&row_scales[row..]) {
-            let mut values = [0.0; LANES];
-            for lane in 0..LANES {
-                values[lane] = sums[lane] as f32 * scales[lane] * row_scale + bias[lane];
-            }
-            let out = &mut out[offset..];
-            match out.first_chunk_mut() {
-                Some(whole) => *whole = values,
-                None => out.copy_from_slice(&values[..out.len()]),
+    fn eval<I: Isa>(mut self, isa: I) {
+        let is_tall = kernel::most_rows() >= 12;
+        for across in (0..self.out[0].len()).step_by(LANES) {
+            let mut down = 0;
+            while down < self.out.len() {
+                down += match self.out.len() - down {
+                    12.. if is_tall => self.tile::<I, 12>(isa, down, across),
+                    8.. if is_tall => self.tile::<I, 8>(isa, down, across),
+                    1 => self.tile::<I, 1>(isa, down, across),
+                    2 => self.tile::<I, 2>(isa, down, across),
+                    3 => self.tile::<I, 3>(isa, down, across),
+                    4 | 7 | 8 => self.tile::<I, 4>(isa, down, across),
+                    5 => self.tile::<I, 5>(isa, down, across),
+                    _ => self.tile::<I, 6>(isa, down, across),
+                };
             }
         }
+    }
+}
+
+impl<W: Weight> Task<'_, W> {
+    #[inline(always)]
+    fn tile<I: Isa, const R: usize>(&mut self, isa: I, down: usize, across: usize) -> usize {
+        let (row, column, floats, integers) = (self.row + down, self.column + across, isa.f32(), isa.i32());
+        let sums = kernel::sums::<W, R>(self.rows, row, self.linear.panel(column / LANES));
+        let (scales, bias) = (&self.linear.scales[column..][..LANES], &self.linear.bias[column..][..LANES]);
+        for ((sums, out), &row_scale) in sums.iter().zip(&mut self.out[down..]).zip(&self.row_scales[row..]) {
+            let mut values = [0.0; LANES];
+            for lane in (0..LANES).step_by(floats.len()) {
+                let scale = floats.mul(floats.load(&scales[lane..]), floats.splat(row_scale));
+                let sums = integers.to_float(integers.load(&sums[lane..]));
+                floats.store(floats.mul_add(sums, scale, floats.load(&bias[lane..])), &mut values[lane..]);
+            }
+            let out = &mut out[across..];
+            match out.first_chunk_mut() {
+                Some(whole) => *whole = values,
+                None => out.iter_mut().zip(values).for_each(|(out, value)| *out = value),
+            }
+        }
+        R
     }
 }
 

@@ -5,8 +5,10 @@ mod checkpoint;
 mod kernel;
 mod linear;
 mod vector;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 pub use attention::{HEAD, KvCache};
 pub use checkpoint::Checkpoint;
 pub use linear::Linear;
-pub use vector::{Norm, add, argmax, gelu};
+pub use vector::{Norm, add, argmax, gelu, log_softmax};

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use rten_simd::{Isa, SimdOp, SimdUnaryOp};
-use rten_vecmath::{Gelu, MaxNum, Sum, SumSquareSub};
+use rten_vecmath::{Exp, Gelu, MaxNum, Sum, SumSquareSub};
 
 /// Runs `work` compiled for this CPU's widest vectors. The closure must be marked `#[inline(always)]`.
 #[inline(always)]
@@ -45,7 +45,21 @@ pub fn gelu(values: &mut [f32]) {
 /// Where the largest value is.
 pub fn argmax(values: &[f32]) -> usize {
     let most = MaxNum::new(values).dispatch();
-    values.iter().position(|&value| value == most).unwrap_or(0)
+    // `contains` vectorizes, and `position` does not.
+    let start = values.chunks(256).position(|run| run.contains(&most)).unwrap_or(0) * 256;
+    start + values[start..].iter().position(|&value| value == most).unwrap_or(0)
+}
+
+/// The log-probability of the choice `index`.
+pub fn log_softmax(logits: &[f32], index: usize) -> f32 {
+    let (most, mut buffer) = (MaxNum::new(logits).dispatch(), [0.0; 1_024]);
+    let sum = |logits: &[f32]| {
+        let terms = &mut buffer[..logits.len()];
+        terms.iter_mut().zip(logits).for_each(|(term, logit)| *term = (logit - most).max(-60.0));
+        Exp {}.map_mut(terms);
+        Sum::new(terms).dispatch()
+    };
+    logits[index] - most - logits.chunks(1_024).map(sum).sum::<f32>().ln()
 }
 
 /// Layer normalization, or RMS normalization when it has no bias.

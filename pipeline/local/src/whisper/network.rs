@@ -144,7 +144,7 @@ impl Network {
     }
 
     /// Encodes 16 kHz audio and the silence after it, as one row for each of `positions`.
-    pub async fn encode(&self, audio: &[i16], positions: &[usize]) -> Memory {
+    pub async fn encode(&self, audio: &[i16], positions: &[usize], near: usize, times: f32) -> Memory {
         let mut rows = self.mel.spectrogram(audio, 2 * positions.len());
         for (convolution, (channels, stride)) in self.convolutions.iter().zip([(self.bands, 1), (self.width, 2)]) {
             pause().await;
@@ -156,12 +156,12 @@ impl Network {
         }
         let empty = || KvCache::new(self.width / HEAD);
         for block in &self.encoder {
-            block.attend(&mut rows, &mut empty(), false).await;
+            block.attend(&mut rows, &mut empty().emphasize(near, times.powf(super::transcribe::knob("EB", 1.0))), false).await;
             block.feed_forward(&mut rows).await;
         }
         let (rows, mut memory) = (self.encoder_norm.apply(&rows), Vec::new());
         for (_, cross) in &self.decoder {
-            let mut audio = empty();
+            let mut audio = empty().emphasize(near, times.powf(super::transcribe::knob("DB", 1.0)));
             audio.extend(&cross.kv.apply(&rows), 2 * self.width);
             memory.push((audio, empty()));
             pause().await;
@@ -169,8 +169,9 @@ impl Network {
         Memory(memory)
     }
 
-    /// Reads `tokens` as the text from position `at` on, and gives the logits that follow each.
-    pub async fn decode(&self, memory: &mut Memory, at: usize, tokens: &[u32]) -> Vec<f32> {
+    /// Reads `tokens` as the text from position `at` on, and gives the logits that follow each but the first
+    /// `unwanted`.
+    pub async fn decode(&self, memory: &mut Memory, at: usize, tokens: &[u32], unwanted: usize) -> Vec<f32> {
         let mut rows: Vec<f32> = tokens.iter().flat_map(|&token| self.vocabulary.weights(token as usize)).collect();
         add(&mut rows, &self.token_positions[at * self.width..]);
         for ((block, cross), (audio, text)) in self.decoder.iter().zip(&mut memory.0) {
@@ -180,6 +181,6 @@ impl Network {
             add(&mut rows, &cross.out.apply(&audio.attend(&queries, self.width, self.width / HEAD, false)));
             block.feed_forward(&mut rows).await;
         }
-        self.vocabulary.apply(&self.decoder_norm.apply(&rows))
+        self.vocabulary.apply(&self.decoder_norm.apply(&rows[unwanted * self.width..]))
     }
 }

@@ -38,6 +38,7 @@ pub struct Stream {
     /// The last tokens decoded, with the start of their segment.
     draft: (Duration, Vec<u32>),
     next_partial: Duration,
+    hint: Arc<[u32]>,
 }
 
 impl Stream {
@@ -51,6 +52,7 @@ impl Stream {
             decodes: VecDeque::new(),
             draft: Default::default(),
             next_partial: Duration::ZERO,
+            hint: Arc::default(),
         }
     }
 
@@ -105,6 +107,7 @@ impl Stream {
                 let stretch = self.utterance.pause();
                 self.decode(stretch, true);
             }
+            SttInput::Hint(text) => self.hint = self.whisper.model.hint(&text).into(),
             SttInput::Settled(at) => {
                 self.utterance.settle(at);
                 let owed = self.decodes.back().is_some_and(|decode| decode.is_final && decode.start < at);
@@ -119,9 +122,9 @@ impl Stream {
     fn decode(&mut self, Stretch { start, end, audio }: Stretch, is_final: bool) {
         self.decodes.retain(|decode| decode.is_final && decode.start < start);
         let priority = Priority::new(Stage::Stt, if is_final { Urgency::Attempt } else { Urgency::Partial });
-        let (model, prompt) = (self.whisper.model.clone(), self.whisper.prompt.clone());
+        let (model, prompt, hint) = (self.whisper.model.clone(), self.whisper.prompt.clone(), self.hint.clone());
         let draft = if self.draft.0 == start { self.draft.1.clone() } else { Vec::new() };
-        let work = async move { model.transcribe(&prompt, &audio, &draft).await };
+        let work = async move { model.transcribe(&hint, &prompt, &audio, &draft).await };
         let words = self.whisper.scheduler.run(priority.clone(), work);
         self.decodes.push_back(Decode { start, end, is_final, began: Instant::now(), priority, words });
     }

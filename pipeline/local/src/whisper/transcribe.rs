@@ -1,20 +1,20 @@
 //! From a stretch of audio to its words: the window, greedy decoding with a draft, and the guards.
 
 use antiphon_providers::ProviderError;
-use rten_simd::SimdOp;
-use rten_vecmath::SumExpSub;
 
 use tokenizers::Tokenizer;
 
 use super::guard;
 use super::mel::HOP;
 use super::network::{Config, Memory, Network, POSITIONS, TOKENS};
-use crate::nn::argmax;
+use crate::nn::{argmax, log_softmax};
 use crate::pretrained::Pretrained;
 use crate::refused;
 
 /// The most of a draft that one pass checks.
 const DRAFT: usize = 32;
+/// The most tokens of a hint. Each costs about as much as 20 ms of audio.
+const HINT: usize = 64;
 
 pub fn knob(name: &str, default: f32) -> f32 {
     std::env::var(name).map_or(default, |v| v.parse().unwrap())
@@ -29,6 +29,8 @@ pub struct Transcriber {
     /// Ends the text. Every later token is a control token.
     end: u32,
     no_speech: u32,
+    /// Begins the text that came before the audio.
+    earlier: u32,
 }
 
 /// What was heard.
@@ -47,11 +49,6 @@ struct Decoded {
     looped: bool,
 }
 
-fn log_probability(logits: &[f32], token: usize) -> f32 {
-    let most = logits[argmax(logits)];
-    logits[token] - most - SumExpSub::new(logits, most).dispatch().ln()
-}
-
 /// What followed, in `draft`, the token that `tokens` ends with: its occurrence nearest to the same place.
 fn continuation<'a>(draft: &'a [u32], tokens: &[u32]) -> &'a [u32] {
     let Some(last) = tokens.last() else { return draft };
@@ -62,17 +59,19 @@ fn continuation<'a>(draft: &'a [u32], tokens: &[u32]) -> &'a [u32] {
 impl Transcriber {
     /// Reads and quantizes the model.
     pub fn load(files: Pretrained<Config>) -> Result<Self, ProviderError> {
-        let (network, tokenizer) = files.read(Network::load)?;
+        let (network, mut tokenizer) = files.read(Network::load)?;
         let find = |names: &[&str]| {
             let token = names.iter().find_map(|name| tokenizer.token_to_id(name));
             token.ok_or_else(|| refused(format!("the tokenizer.json of {} is not Whisper's; replace it", files.name)))
         };
         let (end, no_speech) = (find(&["<|endoftext|>"])?, find(&["<|nospeech|>", "<|nocaptions|>"])?);
+        let earlier = find(&["<|startofprev|>"])?;
+        tokenizer.set_encode_special_tokens(true);
         let mut suppressed = files.config.suppress_tokens.clone();
         let marks_a_sound = |token: &u32| tokenizer.id_to_token(*token).is_some_and(|t| t.contains(['[', '(', '*']));
         suppressed.extend((0..end).filter(marks_a_sound));
         suppressed.retain(|&token| token < end);
-        Ok(Self { network, tokenizer, suppressed, end, no_speech })
+        Ok(Self { network, tokenizer, suppressed, end, no_speech, earlier })
     }
 
     /// The tokens that ask for a transcript in `language`, a BCP 47 tag.
@@ -90,8 +89,18 @@ impl Transcriber {
             .ok_or_else(|| refused(format!("this Whisper model has no language {language:?}; use a tag such as en")))
     }
 
+    /// `text` as the tokens of earlier speech. Only the end of a long one is kept.
+    pub fn hint(&self, text: &str) -> Vec<u32> {
+        let words = text[text.ceil_char_boundary(text.len().saturating_sub(16 * HINT))..].split_whitespace();
+        let encoded = self.tokenizer.encode_fast(words.flat_map(|word| [" ", word]).collect::<String>(), false);
+        match encoded.as_ref().map(|encoded| encoded.get_ids()) {
+            Ok([]) | Err(_) => Vec::new(),
+            Ok(tokens) => [&[self.earlier], &tokens[tokens.len().saturating_sub(HINT)..]].concat(),
+        }
+    }
+
     /// Transcribes at most 28 s of 16 kHz audio. A good `draft` makes it quicker, and changes nothing else.
-    pub async fn transcribe(&self, prompt: &[u32], audio: &[i16], draft: &[u32]) -> Words {
+    pub async fn transcribe(&self, hint: &[u32], prompt: &[u32], audio: &[i16], draft: &[u32]) -> Words {
         if guard::is_silent(audio) {
             return Words::default();
         }
@@ -100,9 +109,9 @@ impl Transcriber {
         let far = (knob("FAR", 0.0) as usize).min(POSITIONS - near);
         let reach = (knob("REACH", 1500.0) as usize).max(near + far);
         let positions: Vec<usize> = (0..near).chain((1..=far).map(|n| near - 1 + n * (reach - near) / far)).collect();
-        let mut memory = self.network.encode(audio, &positions).await;
-        let most = (8 + heard / 5).min(TOKENS - prompt.len() - 1);
-        let decoded = self.decode(&mut memory, prompt, draft, most).await;
+        let mut memory = self.network.encode(audio, &positions, near, (reach - near) as f32 / far.max(1) as f32).await;
+        let most = (8 + heard / 5).min(TOKENS - hint.len() - prompt.len() - 1);
+        let decoded = self.decode(&mut memory, hint, prompt, draft, most).await;
         let text = self.text(&decoded.tokens);
         if knob("DEBUG", 0.0) > 0.0 {
             eprintln!(
@@ -121,22 +130,23 @@ impl Transcriber {
         text.replace(char::REPLACEMENT_CHARACTER, "").trim_start_matches(['-', '.', ' ']).trim_end().into()
     }
 
-    async fn decode(&self, memory: &mut Memory, prompt: &[u32], draft: &[u32], most: usize) -> Decoded {
+    async fn decode(&self, memory: &mut Memory, hint: &[u32], prompt: &[u32], draft: &[u32], most: usize) -> Decoded {
         let mut decoded = Decoded { tokens: Vec::new(), no_speech: 0.0, mean_log_probability: 0.0, looped: false };
-        let (mut unread, mut at, mut scores) = (prompt.to_vec(), 0, Vec::new());
+        let (mut unread, mut at, mut scores) = ([hint, prompt].concat(), 0, Vec::new());
         let (tokens, vocabulary) = (&mut decoded.tokens, self.network.vocabulary());
         'text: loop {
             let guesses = continuation(draft, tokens);
             let guesses = &guesses[..guesses.len().min(DRAFT).min(most - tokens.len())];
-            let mut logits = self.network.decode(memory, at, &[&unread, guesses].concat()).await;
+            let unwanted = if at == 0 { hint.len() } else { 0 };
+            let mut logits = self.network.decode(memory, at, &[&unread, guesses].concat(), unwanted).await;
             if at == 0 {
-                decoded.no_speech = log_probability(&logits[..vocabulary], self.no_speech as usize).exp();
+                decoded.no_speech = log_softmax(&logits[..vocabulary], self.no_speech as usize).exp();
             }
-            for (index, logits) in logits.chunks_exact_mut(vocabulary).skip(unread.len() - 1).enumerate() {
+            for (index, logits) in logits.chunks_exact_mut(vocabulary).skip(unread.len() - unwanted - 1).enumerate() {
                 let logits = &mut logits[..=self.end as usize];
                 self.suppressed.iter().for_each(|&token| logits[token as usize] = -1e4);
                 let token = argmax(logits) as u32;
-                scores.push(log_probability(logits, token as usize));
+                scores.push(log_softmax(logits, token as usize));
                 if token == self.end {
                     break 'text;
                 }
@@ -148,7 +158,7 @@ impl Transcriber {
                     break 'text;
                 }
                 if guesses.get(index) != Some(&token) {
-                    (unread, at) = (vec![token], prompt.len() + tokens.len() - 1);
+                    (unread, at) = (vec![token], hint.len() + prompt.len() + tokens.len() - 1);
                     break;
                 }
             }

@@ -204,7 +204,7 @@ impl Timeline {
                 self.settled = self.settled.max(position);
                 None
             }
-            SttInput::Audio(_) | SttInput::SpeechBegan(_) => None,
+            SttInput::Audio(_) | SttInput::SpeechBegan(_) | SttInput::Hint(_) => None,
         }
     }
 
