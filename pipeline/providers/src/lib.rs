@@ -3,6 +3,7 @@
 //! Each trait has two levels: one provider serves every call, and opens a session for each. Nothing here waits:
 //! requests return channels at once, and dropping a channel cancels its work.
 
+mod embedder;
 mod error;
 mod hosted;
 mod llm;
@@ -10,6 +11,7 @@ mod provider;
 mod stt;
 mod tts;
 
+pub use embedder::Embedder;
 pub use error::{FailureKind, ProviderError};
 pub use hosted::{Cartesia, Deepgram, OpenAiChat};
 pub use llm::{ChatRequest, Llm, LlmEvent, LlmSession, Message, Role, Usage};
