@@ -1,0 +1,115 @@
+//! What `/metrics` serves. It is read off the same records as the API, and no label holds anything a caller chose.
+
+mod families;
+mod gen_ai;
+mod totals;
+mod turns;
+
+use antiphon_runtime::{CallRecord, TurnRecord};
+use antiphon_telephony::Media;
+use families::{Counters, Histograms, Labels, counters, histograms, labels};
+use gen_ai::GenAiMetrics;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use turns::TurnMetrics;
+
+/// The type of what [`Metrics::render`] returns.
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+const CALL_SECONDS: &[f64] = &[1.0, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0];
+const JITTER_SECONDS: &[f64] = &[0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2];
+const LOSS_RATIOS: &[f64] = &[0.0, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5];
+
+/// The server's metrics.
+pub struct Metrics {
+    registry: Registry,
+    live: Family<Labels, Gauge>,
+    started: Counters,
+    ended: Counters,
+    refused: Counters,
+    length: Histograms,
+    jitter: Histograms,
+    loss: Histograms,
+    records_dropped: Counter,
+    turns: TurnMetrics,
+    gen_ai: GenAiMetrics,
+}
+
+impl Metrics {
+    /// The counters of `media` are read at each scrape.
+    pub fn new(media: Media) -> Self {
+        let mut registry = Registry::default();
+        let gen_ai = GenAiMetrics::new(registry.sub_registry_with_prefix("gen_ai_client"));
+        let own = registry.sub_registry_with_prefix("antiphon");
+        let (live, records_dropped) = (Family::default(), Counter::default());
+        own.register("calls_active", "Calls in progress", live.clone());
+        own.register("records_dropped", "Call records that could not be stored", records_dropped.clone());
+        own.register_collector(Box::new(totals::Totals(media)));
+        Self {
+            started: counters(own, "calls_started", "Calls taken"),
+            ended: counters(own, "calls_ended", "Calls that ended, by cause"),
+            refused: counters(own, "calls_refused", "Calls turned away, by reason"),
+            length: histograms(own, "call_duration_seconds", "The length of each call", CALL_SECONDS),
+            jitter: histograms(own, "rtp_jitter_seconds", "Each call's interarrival jitter at its end", JITTER_SECONDS),
+            loss: histograms(own, "rtp_loss_ratio", "The share of each call's packets that were lost", LOSS_RATIOS),
+            turns: TurnMetrics::new(own),
+            registry,
+            live,
+            records_dropped,
+            gen_ai,
+        }
+    }
+
+    /// Each call that is counted here must be counted by [`call_ended`](Self::call_ended) too.
+    pub fn call_started(&self, call: &CallRecord) {
+        self.started.get_or_create(&call_labels(call)).inc();
+        self.live.get_or_create(&call_labels(call)).inc();
+        self.turns.expect(&call.agent);
+    }
+
+    /// Counts a turn, once it is over.
+    pub fn turn_finished(&self, agent: &str, turn: &TurnRecord) {
+        self.turns.count(agent, turn);
+        self.gen_ai.count(turn);
+    }
+
+    /// Counts a call's end and how its media fared.
+    pub fn call_ended(&self, call: &CallRecord) {
+        let series = call_labels(call);
+        self.live.get_or_create(&series).dec();
+        let cause = labels([("cause", call.end_cause.as_deref().unwrap_or_default())]);
+        self.ended.get_or_create(&[series.clone(), cause].concat()).inc();
+        if let Some(ended_at) = call.ended_at {
+            self.length.get_or_create(&series).observe(ended_at.duration_since(call.started_at).as_secs_f64());
+        }
+        if let Some(media) = call.media.as_ref().filter(|media| media.packets_received > 0) {
+            let expected = media.packets_received + media.packets_lost;
+            self.jitter.get_or_create(&series).observe(media.jitter_ms / 1e3);
+            self.loss.get_or_create(&series).observe(media.packets_lost as f64 / expected as f64);
+        }
+    }
+
+    /// Counts a call that was turned away.
+    pub fn call_refused(&self, reason: &'static str) {
+        self.refused.get_or_create(&labels([("reason", reason)])).inc();
+    }
+
+    /// Counts a call whose record was not stored.
+    pub fn record_dropped(&self) {
+        self.records_dropped.inc();
+    }
+
+    /// Everything, in the OpenMetrics text format.
+    pub fn render(&self) -> String {
+        let mut text = String::new();
+        // Writing to a `String` does not fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
+
+fn call_labels(call: &CallRecord) -> Labels {
+    labels([("agent", &call.agent), ("transport", &call.transport)])
+}

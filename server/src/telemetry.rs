@@ -1,0 +1,81 @@
+//! Logs to standard error, and spans to an OTLP collector. Neither can hold up a call.
+
+mod export;
+mod log_queue;
+mod otlp;
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use antiphon_runtime::{Backdating, SPAN_TARGET};
+pub use export::{spans_dropped, spans_exported};
+use log_queue::LogQueue;
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::{FilterExt, filter_fn};
+use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::{EnvFilter, Layer, Registry};
+
+/// Dependencies log each malformed packet, which would let a stranger fill the log. We count those instead.
+const DEFAULT_LOG_FILTER: &str = "antiphon=warn";
+/// How long a stopping server waits for the collector.
+const FLUSH: Duration = Duration::from_secs(3);
+
+/// The process's logs and traces.
+pub struct Telemetry {
+    traces: Option<SdkTracerProvider>,
+    logs: Option<LogQueue>,
+}
+
+impl Telemetry {
+    /// Logs by `RUST_LOG` and traces by the `OTEL_*` variables. It needs the tokio runtime and a rustls provider.
+    pub fn start() -> Result<Self, String> {
+        let traces = otlp::Destination::from_environment()?.map(tracer_provider).transpose()?;
+        let spans = traces.as_ref().map(|provider| {
+            tracing_opentelemetry::layer()
+                .with_tracer(provider.tracer("antiphon"))
+                .with_location(false)
+                .with_threads(false)
+                .with_target(false)
+                .with_tracked_inactivity(false)
+                .with_context_activation(false)
+                .with_filter(
+                    filter_fn(|metadata| metadata.target() == SPAN_TARGET).with_max_level_hint(LevelFilter::INFO),
+                )
+        });
+        let logs = LogQueue::start().map_err(|error| format!("cannot start the log's thread: {error}"))?;
+        let subscriber = tracing_subscriber::registry().with(log_layer(logs.clone())).with(spans);
+        subscriber.try_init().map_err(|error| format!("cannot start logging: {error}"))?;
+        Ok(Self { traces, logs: Some(logs) })
+    }
+
+    /// For commands that take no calls.
+    pub fn logs_only() -> Self {
+        // It fails only if there is a subscriber already, which will do.
+        let _ = tracing_subscriber::registry().with(log_layer(io::stderr)).try_init();
+        Self { traces: None, logs: None }
+    }
+
+    /// Sends what is still queued. It blocks, for a few seconds at most.
+    pub fn shutdown(self) {
+        // A failed export has been counted and logged where it failed.
+        let _ = self.traces.map(|provider| provider.shutdown_with_timeout(FLUSH));
+        self.logs.iter().for_each(LogQueue::flush);
+    }
+}
+
+fn tracer_provider(destination: otlp::Destination) -> Result<SdkTracerProvider, String> {
+    let queue = export::SpanQueue::new(destination.exporter()?, destination.to_string())?;
+    Ok(SdkTracerProvider::builder().with_span_processor(Backdating(queue)).with_resource(otlp::resource()).build())
+}
+
+fn log_layer(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> impl Layer<Registry> {
+    let wanted = EnvFilter::new(otlp::variable("RUST_LOG").as_deref().unwrap_or(DEFAULT_LOG_FILTER));
+    tracing_subscriber::fmt::layer()
+        .with_writer(writer)
+        .with_ansi(io::stderr().is_terminal() && otlp::variable("NO_COLOR").is_none())
+        .with_target(otlp::variable("RUST_LOG").is_some())
+        .with_filter(wanted.and(filter_fn(|metadata| metadata.target() != SPAN_TARGET)))
+}
