@@ -1,4 +1,28 @@
 //! Turns the text that a model writes into phrases that can be spoken.
+//!
+//! Text passes three steps: `markup` cuts it into terms and drops what is only for the eye, `reading` says each term or
+//! run of terms as a person would, and [`Phraser`] groups the words. Each step moves one character at a time, so the
+//! way that the text was cut into tokens changes nothing. The readings are American English.
+
+mod abbreviations;
+mod calendar;
+mod markup;
+mod numbers;
+mod quantities;
+mod reading;
+mod spelling;
+mod term;
+
+use markup::Markup;
+use reading::{Reader, Reading};
+
+/// Words on which a phrase would be left hanging.
+const LEADING_WORDS: &[&str] = &[
+    "a", "an", "the", "of", "to", "in", "on", "at", "by", "for", "from", "with", "into", "onto", "about", "as", "than",
+    "between", "until", "per", "via",
+];
+/// Bounds a phrase whose few words are long to say.
+const MAX_SPOKEN_BYTES: usize = 300;
 
 /// A word as it was written, and as it is said: `$3.50` is said as `three dollars and fifty cents`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,30 +53,120 @@ impl Phrase {
 }
 
 /// Cuts one reply into phrases as its tokens arrive.
+///
+/// The end of a sentence or a line always ends a phrase. Otherwise, counting written words:
+///
+/// | Phrase | Ends at a clause mark from | Ends anyway at | Or, after an article or preposition, at |
+/// |---|---|---|---|
+/// | The first, which the caller is waiting for | 3 | 3 | 5 |
+/// | The second, for which the first buys a second | 1 | 7 | 9 |
+/// | Later ones | 4 | 20 | 24 |
+///
+/// No phrase ends inside a name, an amount, a date or a phone number, so one may run over by that much. After a first
+/// phrase of under three words, the next is cut as a first.
 #[derive(Debug, Default)]
 pub struct Phraser {
-    text: String,
+    markup: Markup,
+    reader: Reader,
+    waiting: Vec<Word>,
+    /// How many of the last waiting words belong with the word that is still to come, as "Dr." does.
+    bound: usize,
+    place: Place,
+    words_sent: usize,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+enum Place {
+    #[default]
+    First,
+    Second,
+    Later,
 }
 
 impl Phraser {
     /// Takes the next token, and returns the phrases that it completes.
     pub fn push(&mut self, token: &str) -> Vec<Phrase> {
-        self.text.push_str(token);
-        let ready = self.text.split_whitespace().count() > 4;
-        if ready { self.words_in_hand().into_iter().collect() } else { Vec::new() }
+        let mut phrases = Vec::new();
+        for character in token.chars() {
+            self.markup.push(character, &mut self.reader.terms);
+            self.read(false, &mut phrases);
+        }
+        phrases
     }
 
-    /// Gives up the whole words that are waiting, however few.
+    /// Gives up the whole words that are waiting, however few. A number is not whole until what follows it is known.
     pub fn words_in_hand(&mut self) -> Option<Phrase> {
-        let rest = self.text.split_off(self.text.rfind(' ')?);
-        let whole = std::mem::replace(&mut self.text, rest);
-        let words: Vec<_> = whole.split_whitespace().map(|w| Word { written: w.into(), spoken: w.into() }).collect();
-        (!words.is_empty()).then_some(Phrase { words })
+        self.cut(self.waiting.len() - self.bound)
     }
 
     /// Ends the reply, and returns what was waiting.
     pub fn finish(&mut self) -> Vec<Phrase> {
-        self.text.push(' ');
-        self.words_in_hand().into_iter().collect()
+        let mut phrases = Vec::new();
+        self.markup.finish(&mut self.reader.terms);
+        self.read(true, &mut phrases);
+        phrases.extend(self.cut(self.waiting.len()));
+        *self = Self::default();
+        phrases
     }
+
+    fn read(&mut self, ended: bool, phrases: &mut Vec<Phrase>) {
+        while !self.reader.terms.is_empty() {
+            let begun = (!ended).then(|| self.markup.begun());
+            let Some(Reading { word, bound }) = self.reader.next(begun.as_ref()) else { return };
+            if word.spoken.contains(char::is_alphanumeric) {
+                self.waiting.push(word);
+                // No name has more titles and initials than this.
+                self.bound = if bound && self.bound < 4 { self.bound + 1 } else { 0 };
+            } else if let Some(last) = self.waiting.last_mut().filter(|last| !last.spoken.ends_with(term::is_pause)) {
+                // A mark that stood alone, as after an emoji or at the end of a line.
+                last.written += &word.written;
+                last.spoken += &word.spoken;
+                self.bound = 0;
+            } else if word.spoken.ends_with(term::is_stop) {
+                phrases.extend(self.cut(self.waiting.len()));
+            }
+            if self.is_due() {
+                phrases.extend(self.cut(self.waiting.len()));
+            }
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        let Some(last) = self.waiting.last().filter(|_| self.bound == 0) else { return false };
+        let (at_clause, usual, most) = match self.place {
+            Place::First => (3, 3, 5),
+            Place::Second => (1, 7, 9),
+            Place::Later => (4, 20, 24),
+        };
+        let enough = if last.spoken.ends_with(term::is_stop) {
+            1
+        } else if last.spoken.ends_with(term::is_pause) {
+            at_clause
+        } else if LEADING_WORDS.iter().any(|word| word.eq_ignore_ascii_case(&last.written)) {
+            most
+        } else {
+            usual
+        };
+        written_words(&self.waiting) >= enough
+            || self.waiting.iter().map(|word| word.spoken.len()).sum::<usize>() >= MAX_SPOKEN_BYTES
+    }
+
+    fn cut(&mut self, count: usize) -> Option<Phrase> {
+        if count == 0 {
+            return None;
+        }
+        let words: Vec<_> = self.waiting.drain(..count).collect();
+        self.bound = self.bound.min(self.waiting.len());
+        self.words_sent += written_words(&words);
+        self.place = match self.place {
+            Place::First if self.words_sent < 3 => Place::First,
+            Place::First => Place::Second,
+            Place::Second | Place::Later => Place::Later,
+        };
+        Some(Phrase { words })
+    }
+}
+
+fn written_words(words: &[Word]) -> usize {
+    words.iter().map(|word| word.written.split(' ').count()).sum()
 }
