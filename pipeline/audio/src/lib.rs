@@ -8,7 +8,7 @@ mod resample;
 mod speech;
 
 pub use frame::{FRAME, Frame, SampleRate, first_audible};
-pub use line::{EndCause, Ending, Heard, Line, LineEnd, LineEvent, MediaQuality, Sent, line};
+pub use line::{EndCause, Ending, Heard, Line, LineEnd, LineEvent, MediaQuality, Sent, TransferError, line};
 pub use playout::{ClipId, Playout, PlayoutSource, Progress};
 pub use resample::Resampler;
 pub use speech::{SpeechDetector, SpeechEdge};

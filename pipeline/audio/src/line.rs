@@ -1,7 +1,8 @@
 //! What a transport hands to the pipeline: sound and keys in, sound out.
 
-use std::sync::Arc;
+use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot, watch};
@@ -24,7 +25,38 @@ pub enum LineEvent {
     Typed(String),
     /// A packet left.
     Sent(Sent),
+    /// [`Line::transfer`] did not work, and the caller is still here.
+    TransferFailed(TransferError),
 }
+
+/// Why a transfer did not work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransferError {
+    /// This line cannot transfer.
+    Unsupported,
+    /// The target is not something that can be dialled.
+    BadTarget,
+    /// The far end would not try, and said so with this SIP status.
+    Refused(u16),
+    /// The far end tried, and the target gave this SIP status.
+    Failed(u16),
+    /// No outcome came in time.
+    NoAnswer,
+}
+
+impl fmt::Display for TransferError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unsupported => f.write_str("this line cannot transfer"),
+            Self::BadTarget => f.write_str("the target is not a number, an extension or a sip: or tel: URI"),
+            Self::Refused(status) => write!(f, "the caller's side refused the transfer with {status}"),
+            Self::Failed(status) => write!(f, "the transfer's target gave {status}"),
+            Self::NoAnswer => f.write_str("the transfer was not answered in time"),
+        }
+    }
+}
+
+impl std::error::Error for TransferError {}
 
 /// A frame from the caller.
 #[derive(Debug)]
@@ -61,6 +93,8 @@ pub enum EndCause {
     CallerHungUp,
     /// [`Line::hang_up`] was called, or the line was dropped.
     AgentHungUp,
+    /// The caller has been handed to someone else.
+    Transferred,
     /// Nothing has come from the far end for too long.
     MediaTimeout,
     /// Signalling or the network failed.
@@ -104,6 +138,9 @@ pub struct Line {
     /// Resolves when the line has closed.
     pub ending: oneshot::Receiver<Ending>,
     hang_up: watch::Sender<bool>,
+    transfers: Arc<OnceLock<mpsc::Sender<String>>>,
+    /// For the line's own refusal. It is weak, so that `events` still closes with the transport.
+    own_events: mpsc::WeakSender<LineEvent>,
     overflowed: Arc<AtomicU64>,
 }
 
@@ -111,6 +148,21 @@ impl Line {
     /// Asks the transport to end the call. [`Line::ending`] follows.
     pub fn hang_up(&self) {
         self.hang_up.send_replace(true);
+    }
+
+    /// Whether [`Line::transfer`] is worth trying.
+    pub fn can_transfer(&self) -> bool {
+        self.transfers.get().is_some()
+    }
+
+    /// Hands the caller to a number, an extension or a URI. Either the line ends as [`EndCause::Transferred`], or
+    /// [`LineEvent::TransferFailed`] follows. While one transfer is under way, asking for another does nothing.
+    pub fn transfer(&self, target: &str) {
+        if let Some(transfers) = self.transfers.get() {
+            let _ = transfers.try_send(target.into());
+        } else if let Some(events) = self.own_events.upgrade() {
+            let _ = events.try_send(LineEvent::TransferFailed(TransferError::Unsupported));
+        }
     }
 
     /// The events that were dropped because the pipeline fell behind.
@@ -125,6 +177,7 @@ pub struct LineEnd {
     events: mpsc::Sender<LineEvent>,
     ending: Arc<parking_lot::Mutex<Option<oneshot::Sender<Ending>>>>,
     hang_up: watch::Receiver<bool>,
+    transfers: Arc<OnceLock<mpsc::Sender<String>>>,
     overflowed: Arc<AtomicU64>,
 }
 
@@ -142,6 +195,13 @@ impl LineEnd {
         let _ = self.hang_up.clone().wait_for(|asked| *asked).await;
     }
 
+    /// Makes the line one that can transfer, and gives the targets that are asked for. Only the first call counts.
+    pub fn take_transfers(&self) -> mpsc::Receiver<String> {
+        let (transfers, targets) = mpsc::channel(1);
+        let _ = self.transfers.set(transfers);
+        targets
+    }
+
     /// Closes the line. Only the first ending counts.
     pub fn end(&self, ending: Ending) {
         if let Some(sender) = self.ending.lock().take() {
@@ -157,11 +217,13 @@ pub fn line(heard_rate: SampleRate, spoken_rate: SampleRate) -> (Line, LineEnd, 
     let (hang_up, hang_up_asked) = watch::channel(false);
     let (playout, source) = playout(spoken_rate);
     let overflowed = Arc::new(AtomicU64::new(0));
+    let (transfers, own_events) = (Arc::new(OnceLock::new()), event_sender.downgrade());
     let end = LineEnd {
         events: event_sender,
         ending: Arc::new(parking_lot::Mutex::new(Some(ending_sender))),
         hang_up: hang_up_asked,
+        transfers: transfers.clone(),
         overflowed: overflowed.clone(),
     };
-    (Line { heard_rate, events, playout, ending, hang_up, overflowed }, end, source)
+    (Line { heard_rate, events, playout, ending, hang_up, transfers, own_events, overflowed }, end, source)
 }

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use rsipstack::sip::headers::make_header;
 use rsipstack::sip::prelude::{HeadersExt, ToTypedHeader};
-use rsipstack::sip::{Auth, Header, Host, HostWithPort, Method, Request, SipMessage, Uri, Version};
+use rsipstack::sip::{Auth, Header, Host, HostWithPort, Method, Request, Scheme, SipMessage, Uri, Version};
 use rsipstack::transaction::endpoint::EndpointInnerRef;
 use rsipstack::transaction::key::{TransactionKey, TransactionRole};
 use rsipstack::transaction::transaction::Transaction;
@@ -12,6 +12,8 @@ use rsipstack::transport::SipConnection;
 
 use super::incoming::unescape;
 use super::reply::{ALLOW, PRODUCT, Reply, WRITE_LIMIT, local_tag};
+use super::screen::source_of;
+use super::transfer::target_uri;
 use crate::bind::address_towards;
 
 /// The way by which a request came.
@@ -25,8 +27,7 @@ struct Flow {
 impl Flow {
     fn of(transaction: &Transaction) -> Option<Self> {
         let via = transaction.original.top_via_header().ok()?;
-        let (_, source) = SipConnection::parse_target_from_via(&via).ok()?;
-        let source = SocketAddr::try_from(source).ok()?;
+        let source = source_of(&transaction.original)?;
         let behind_nat = socket_address(via.typed().ok()?.sent_by()) != Some(source);
         Some(Self { connection: transaction.connection.clone()?, source, behind_nat })
     }
@@ -45,6 +46,21 @@ fn contact_in(request: &Request) -> Option<Uri> {
     Some(uri)
 }
 
+/// Where the caller's numbers belong: the domain in `From`, unless that is withheld (RFC 3323) or there is none.
+fn domain_of(invite: &Request) -> Option<String> {
+    let uri = invite.from_header().ok()?.typed().ok()?.uri;
+    let domain = uri.host_with_port.to_string();
+    let plain = domain.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c));
+    (plain && uri.scheme == Some(Scheme::Sip) && !domain.ends_with(".invalid")).then_some(domain)
+}
+
+/// RFC 3261 §20.5: with no `Allow`, any method may be tried.
+fn allows_refer(invite: &Request) -> bool {
+    let lists = invite.headers.iter().filter(|header| matches!(header, Header::Allow(_))).map(Header::value);
+    let methods: Vec<_> = lists.flat_map(|list| list.split(',')).collect();
+    methods.is_empty() || methods.iter().any(|method| method.trim().eq_ignore_ascii_case("REFER"))
+}
+
 pub(super) struct Dialog {
     endpoint: EndpointInnerRef,
     flow: Flow,
@@ -56,6 +72,8 @@ pub(super) struct Dialog {
     headers: Vec<Header>,
     local_sequence: u32,
     remote_sequence: u32,
+    domain: String,
+    pub allows_refer: bool,
 }
 
 impl Dialog {
@@ -71,6 +89,8 @@ impl Dialog {
         Some(Self {
             endpoint: transaction.endpoint_inner.clone(),
             local: SocketAddr::new(address_towards(bound.ip(), flow.source), bound.port()),
+            domain: domain_of(invite).unwrap_or_else(|| flow.source.to_string()),
+            allows_refer: allows_refer(invite),
             flow,
             target: contact_in(invite)?,
             first_route: invite.typed_record_route_headers().ok()?.into_iter().next().map(|route| route.uri),
@@ -84,10 +104,14 @@ impl Dialog {
         self.local.ip()
     }
 
+    fn contact(&self) -> String {
+        let transport = if self.flow.connection.is_reliable() { ";transport=tcp" } else { "" };
+        format!("<sip:antiphon@{}{transport}>", self.local)
+    }
+
     /// A 200 for an INVITE or an UPDATE.
     pub fn acceptance(&self) -> Reply {
-        let transport = if self.flow.connection.is_reliable() { ";transport=tcp" } else { "" };
-        Reply::new(200).with("Contact", format!("<sip:antiphon@{}{transport}>", self.local)).with("Allow", ALLOW)
+        Reply::new(200).with("Contact", self.contact()).with("Allow", ALLOW)
     }
 
     /// Takes note of a request in the dialog. Says whether it is in order (§12.2.2).
@@ -109,13 +133,28 @@ impl Dialog {
 
     /// Sends a request, and resolves to its final status: 408 after 32 s, or 503 if it cannot be sent.
     pub fn request(&mut self, method: Method) -> impl Future<Output = u16> + use<> {
+        self.request_with(method, vec![])
+    }
+
+    /// Sends a REFER, and gives its CSeq and its status to come. `None` if the target cannot be dialled.
+    pub fn refer(&mut self, target: &str) -> Option<(u32, impl Future<Output = u16> + use<>)> {
+        let headers = vec![
+            make_header("Contact", self.contact()),
+            make_header("Refer-To", format!("<{}>", target_uri(target, &self.domain)?)),
+            make_header("Referred-By", format!("<sip:antiphon@{}>", self.local)),
+        ];
+        let status = self.request_with(Method::Refer, headers);
+        Some((self.local_sequence, status))
+    }
+
+    fn request_with(&mut self, method: Method, more: Vec<Header>) -> impl Future<Output = u16> + use<> {
         self.local_sequence += 1;
         let (transport, branch) = (self.flow.connection.transport(), fastrand::u64(..));
         let mut headers = vec![
             make_header("Via", format!("SIP/2.0/{transport} {};branch=z9hG4bK{branch:016x};rport", self.local)),
             make_header("Max-Forwards", "70".into()),
         ];
-        headers.extend(self.headers.iter().cloned());
+        headers.extend(self.headers.iter().cloned().chain(more));
         headers.push(make_header("CSeq", format!("{} {method}", self.local_sequence)));
         headers.push(make_header("User-Agent", PRODUCT.into()));
         let request =

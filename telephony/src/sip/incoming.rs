@@ -1,5 +1,6 @@
 //! A call that is waiting to be answered.
 
+use std::net::SocketAddr;
 use std::time::Instant;
 
 use antiphon_audio::Line;
@@ -12,6 +13,8 @@ use super::reply::Reply;
 /// Why a call is turned away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
+    /// The caller may not call here: 403.
+    Forbidden,
     /// Nobody answers to the dialled user: 404.
     NotFound,
     /// This node is full: 503, with `Retry-After`.
@@ -23,6 +26,7 @@ pub enum Refusal {
 impl Refusal {
     pub(super) fn reply(self) -> Reply {
         match self {
+            Self::Forbidden => Reply::new(403),
             Self::NotFound => Reply::new(404),
             Self::Busy => Reply::busy().because("all lines are busy"),
             Self::NotReady => Reply::busy().because("not ready for calls"),
@@ -62,6 +66,8 @@ pub struct IncomingCall {
     pub to: String,
     /// The user in the request URI, unescaped. Empty if it has none.
     pub dialled_user: String,
+    /// Where the INVITE came from, by the socket and whatever its headers say. IPv4 is never mapped into IPv6.
+    pub source: SocketAddr,
     /// The W3C `traceparent` header.
     pub traceparent: Option<String>,
     /// When the INVITE arrived.
@@ -70,7 +76,7 @@ pub struct IncomingCall {
 }
 
 impl IncomingCall {
-    pub(super) fn new(invite: &Request) -> (Self, oneshot::Receiver<Decision>) {
+    pub(super) fn new(invite: &Request, source: SocketAddr) -> (Self, oneshot::Receiver<Decision>) {
         let (decision, decided) = oneshot::channel();
         let call = Self {
             call_id: invite.header_value("Call-ID").unwrap_or_default(),
@@ -80,6 +86,7 @@ impl IncomingCall {
                 Some(Scheme::Other(_)) => unescape(&invite.uri.host().to_string()),
                 _ => unescape(invite.uri.user().unwrap_or_default()),
             },
+            source: SocketAddr::new(source.ip().to_canonical(), source.port()),
             traceparent: invite.header_value("traceparent"),
             invited_at: Instant::now(),
             decision,

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::{self, Surroundings};
 use super::reply::{PRODUCT, Reply, local_tag};
-use super::screen::to_tag;
+use super::screen::{source_of, to_tag};
 use super::transport::Intake;
 use super::{IncomingCall, Refusal};
 use crate::bind::{Sockets, bind};
@@ -156,6 +156,7 @@ impl Switchboard {
     }
 
     fn begin_call(&mut self, key: DialogKey, invite: Transaction) {
+        let Some(source) = source_of(&invite.original) else { return self.refuse(invite, Reply::new(400)) };
         let (pending, offer) = match (self.pending.clone().try_acquire_owned(), self.offers.clone().try_reserve_owned())
         {
             (Ok(pending), Ok(offer)) => (pending, offer),
@@ -165,7 +166,7 @@ impl Switchboard {
                 return self.refuse(invite, Refusal::Busy.reply());
             }
         };
-        let (incoming, decision) = IncomingCall::new(&invite.original);
+        let (incoming, decision) = IncomingCall::new(&invite.original, source);
         offer.send(incoming);
         let (sender, requests) = mpsc::channel(REQUEST_QUEUE);
         self.dialogs.insert(key.clone(), sender);

@@ -5,6 +5,7 @@
 
 mod call;
 mod dialog;
+mod established;
 mod incoming;
 mod info;
 mod latch;
@@ -14,6 +15,7 @@ mod media_leg;
 mod reply;
 mod screen;
 mod sdp;
+mod transfer;
 mod transport;
 
 pub use incoming::{AnswerError, IncomingCall, Refusal};

@@ -11,7 +11,7 @@ use rsipstack::sip::{Header, Request, Response, Version};
 use rsipstack::transaction::transaction::Transaction;
 use rsipstack::transport::SipConnection;
 
-pub(super) const ALLOW: &str = "INVITE, ACK, CANCEL, BYE, OPTIONS, INFO, UPDATE";
+pub(super) const ALLOW: &str = "INVITE, ACK, CANCEL, BYE, OPTIONS, INFO, UPDATE, NOTIFY";
 pub(super) const PRODUCT: &str = concat!("Antiphon/", env!("CARGO_PKG_VERSION"));
 pub(super) const SDP: &str = "application/sdp";
 /// A write that takes longer is to a TCP peer that has stopped reading.

@@ -6,6 +6,7 @@ use rsipstack::sip::param::Received;
 use rsipstack::sip::prelude::{HeadersExt, ToTypedHeader};
 use rsipstack::sip::{Header, Method, Param, Request, Scheme, SipMessage, Version};
 use rsipstack::transaction::key::{TransactionKey, TransactionRole};
+use rsipstack::transport::SipConnection;
 
 use super::reply::{ALLOW, Reply, SDP};
 use super::sdp::{Remote, SdpError};
@@ -111,6 +112,12 @@ fn stamp_via(request: &mut Request, source: SocketAddr) -> Result<(), rsipstack:
     })
 }
 
+/// The source that [`stamp_via`] wrote.
+pub(super) fn source_of(request: &Request) -> Option<SocketAddr> {
+    let (_, source) = SipConnection::parse_target_from_via(&request.top_via_header().ok()?).ok()?;
+    source.try_into().ok()
+}
+
 fn check_form(request: &Request) -> Result<(), Reply> {
     let require = |holds: bool, cause| if holds { Ok(()) } else { Err(Reply::new(400).because(cause)) };
     if request.version != Version::V2 {
@@ -139,8 +146,8 @@ fn check_meaning(request: &Request) -> Result<(), Reply> {
     match request.method {
         Method::Ack | Method::Cancel => return Ok(()),
         Method::Invite | Method::Options => {}
-        Method::Bye | Method::Info | Method::Update if in_dialog => {}
-        Method::Bye | Method::Info | Method::Update => return Err(Reply::new(481)),
+        Method::Bye | Method::Info | Method::Update | Method::Notify if in_dialog => {}
+        Method::Bye | Method::Info | Method::Update | Method::Notify => return Err(Reply::new(481)),
         _ => return Err(Reply::new(405).with("Allow", ALLOW)),
     }
     match &request.uri.scheme {

@@ -1,25 +1,8 @@
 //! The server's side of a test: a listener, and ways to use a line.
 
-use std::time::Duration;
-
 use antiphon_audio::{ClipId, Ending, Heard, Line, LineEvent};
+use antiphon_phone::{PCMU, Phone, header, is_tone, soon, tone};
 use antiphon_telephony::{IncomingCall, Media, SipListener};
-
-use crate::phone::{PCMU, Phone};
-
-/// Fails a test that would hang. It is no measure of speed.
-pub async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(30), future).await.expect("it never happened")
-}
-
-pub async fn eventually(mut holds: impl FnMut() -> bool) {
-    soon(async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    })
-    .await;
-}
 
 pub struct Server {
     pub media: Media,
@@ -55,6 +38,17 @@ impl Server {
         let (line, _) = self.connect(&mut phone, &offer).await;
         (phone, line)
     }
+
+    /// A call whose INVITE names a proxy in Record-Route: the phone, the proxy and the line.
+    pub async fn call_through_proxy(&mut self) -> (Phone, Phone, Line) {
+        let (mut phone, proxy) = (self.phone().await, self.phone().await);
+        let route = format!("<sip:{};lr>", proxy.address);
+        phone.request_but("INVITE", &phone.sdp(PCMU), "Max-F", &format!("Record-Route: {route}\r\nMax-F")).await;
+        let line = self.accept().await.answer().await.unwrap();
+        assert_eq!(header(&phone.expect(200).await, "Record-Route"), route);
+        phone.ack("").await;
+        (phone, proxy, line)
+    }
 }
 
 /// The next event that `pick` takes.
@@ -86,22 +80,9 @@ pub async fn ending(line: &mut Line) -> Ending {
     soon(&mut line.ending).await.unwrap()
 }
 
-/// `frames` times 20 ms of 500 Hz.
-pub fn tone(rate: u32, frames: u32) -> Vec<i16> {
-    (0..rate / 50 * frames)
-        .map(|n| ((n as f32 * 500.0 / rate as f32 * std::f32::consts::TAU).sin() * 8000.0) as i16)
-        .collect()
-}
-
 pub fn play_tone(line: &Line, clip: u32, frames: u32) {
     line.playout.play(ClipId(clip), &tone(line.playout.rate().hz(), frames));
     line.playout.finish(ClipId(clip));
-}
-
-/// Whether 20 ms of samples are the tone, by their loudness and by how often they cross zero.
-pub fn is_tone(samples: &[i16]) -> bool {
-    let crossings = samples.windows(2).filter(|pair| (pair[0] < 0) != (pair[1] < 0)).count();
-    (18..=22).contains(&crossings) && (5000..11_000).contains(samples.iter().max().unwrap())
 }
 
 /// Waits for the tone, and gives the rate at which it was heard.

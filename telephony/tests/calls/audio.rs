@@ -1,9 +1,9 @@
 //! RTP, both ways.
 
 use antiphon_audio::{ClipId, LineEvent};
+use antiphon_phone::{Rtp, eventually, socket};
 
-use crate::agent::{Server, eventually, hear, hear_tone, next, play_tone};
-use crate::phone::{Rtp, socket};
+use crate::agent::{Server, hear, hear_tone, next, play_tone};
 
 #[tokio::test]
 async fn packets_flow_without_a_break_and_each_reply_opens_with_the_marker() {

@@ -1,11 +1,11 @@
 //! Malformed SIP, SDP and RTP get the right error or are counted, and other calls do not notice.
 
+use antiphon_phone::{Link, OPUS, PCMU, Phone, Rtp, eventually, header, soon, status};
 use antiphon_telephony::Refusal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::agent::{Server, eventually, hear_tone, play_tone, soon};
-use crate::phone::{Link, OPUS, PCMU, Phone, Rtp, header, status};
+use crate::agent::{Server, hear_tone, play_tone};
 
 pub fn mutate(random: &mut fastrand::Rng, original: &[u8]) -> Vec<u8> {
     let splinters =

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use antiphon_audio::EndCause;
+use antiphon_phone::{PCMU, Phone, eventually, header, socket, soon};
 use tokio::net::UdpSocket;
 
-use crate::agent::{Server, ending, eventually, soon};
-use crate::phone::{PCMU, Phone, header, socket};
+use crate::agent::{Server, ending};
 
 #[tokio::test]
 async fn hanging_up_sends_bye_until_it_is_answered() {
@@ -32,15 +32,9 @@ async fn bye_goes_back_the_way_the_call_came_over_tcp_and_through_nat() {
 
 #[tokio::test]
 async fn s5_bye_follows_the_recorded_route() {
-    let mut server = Server::start().await;
-    let (mut phone, mut proxy) = (server.phone().await, server.phone().await);
-    let route = format!("<sip:{};lr>", proxy.address);
-    phone.request_but("INVITE", &phone.sdp(PCMU), "Max-F", &format!("Record-Route: {route}\r\nMax-F")).await;
-    let line = server.accept().await.answer().await.unwrap();
-    assert_eq!(header(&phone.expect(200).await, "Record-Route"), route);
-    phone.ack("").await;
+    let (_phone, mut proxy, line) = Server::start().await.call_through_proxy().await;
     line.hang_up();
-    assert_eq!(header(&proxy.expect_request("BYE").await, "Route"), route);
+    assert_eq!(header(&proxy.expect_request("BYE").await, "Route"), format!("<sip:{};lr>", proxy.address));
 }
 
 #[tokio::test]

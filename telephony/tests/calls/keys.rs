@@ -1,7 +1,8 @@
 //! S11: keys, in RTP and in INFO.
 
+use antiphon_phone::Rtp;
+
 use crate::agent::{Server, hear, next_key};
-use crate::phone::Rtp;
 
 #[tokio::test]
 async fn s11_each_press_is_one_key_despite_its_repeated_end_packets() {

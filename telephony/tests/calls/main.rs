@@ -6,7 +6,7 @@ mod bad_input;
 mod ending;
 mod keys;
 mod negotiation;
-mod phone;
 mod renegotiation;
 mod signalling;
 mod sipp;
+mod transfer;

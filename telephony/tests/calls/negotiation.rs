@@ -1,9 +1,9 @@
 //! Offers and answers.
 
+use antiphon_phone::{OPUS, PCMU, Rtp, header};
 use antiphon_telephony::AnswerError;
 
 use crate::agent::{Server, hear, hear_tone, play_tone};
-use crate::phone::{OPUS, PCMU, Rtp, header};
 
 #[tokio::test]
 async fn the_offerers_first_codec_that_we_have_is_chosen() {

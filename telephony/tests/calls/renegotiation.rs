@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use antiphon_audio::LineEvent;
+use antiphon_phone::{OPUS, PCMU, Phone, socket};
 
 use crate::agent::{Server, hear_tone, play_tone};
-use crate::phone::{OPUS, PCMU, Phone, socket};
 
 async fn reoffer(phone: &mut Phone, method: &str, offer: &str) -> String {
     phone.request(method, offer).await;

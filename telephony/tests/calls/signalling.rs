@@ -1,10 +1,10 @@
 //! Setting a call up, and not setting it up.
 
 use antiphon_audio::EndCause;
+use antiphon_phone::{PCMU, Phone, header, socket, status};
 use antiphon_telephony::{AnswerError, Media, Refusal, SipListener};
 
 use crate::agent::{Server, ending, hear_tone, play_tone};
-use crate::phone::{PCMU, Phone, header, socket, status};
 
 #[tokio::test]
 async fn a_call_is_answered_and_hung_up_over_udp_and_tcp_on_one_port() {
@@ -141,4 +141,16 @@ async fn a_port_in_use_is_named_in_one_line() {
     let address = server.listener.local_addr();
     let error = SipListener::bind(address, &Media::start()).await.err().unwrap().to_string();
     assert!(error.starts_with(&format!("cannot listen for SIP on {address} (UDP): the port is in use")), "{error}");
+}
+
+#[tokio::test]
+async fn the_source_is_the_sockets_whatever_via_claims_and_can_be_forbidden() {
+    let mut server = Server::start().await;
+    for mut phone in [server.phone().await, Phone::tcp(server.listener.local_addr()).await] {
+        phone.request_but("INVITE", &phone.sdp(PCMU), ";branch", ";received=127.0.0.9;rport=9;branch").await;
+        let call = server.accept().await;
+        assert_eq!(call.source, phone.address);
+        call.reject(Refusal::Forbidden).await;
+        phone.expect(403).await;
+    }
 }

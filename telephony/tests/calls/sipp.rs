@@ -1,33 +1,17 @@
 //! Calls from SIPp, a peer that we did not write. It echoes our RTP, so the tone that we play comes back.
 
-use std::process::Stdio;
-
 use antiphon_audio::EndCause;
-use tokio::process::Command;
+use antiphon_phone::{sipp, soon};
 use tokio::task::JoinSet;
 
-use crate::agent::{Server, ending, hear_tone, play_tone, soon};
+use crate::agent::{Server, ending, hear_tone, play_tone};
 
 const CALLS: usize = 5;
 
-/// SIPp binds the port that it is given and the one two above, and cannot be told to pick them itself.
-fn free_ports() -> u16 {
-    let free = |port| std::net::UdpSocket::bind(("127.0.0.1", port)).is_ok();
-    std::iter::repeat_with(|| fastrand::u16(5000..7500) * 4).find(|&port| (port..port + 4).all(free)).unwrap()
-}
-
 async fn sipp_calls(transport: &str) {
     let mut server = Server::start().await;
-    let (calls, media_port) = (CALLS.to_string(), free_ports().to_string());
-    let sipp = Command::new("sipp")
-        .args(["-sn", "uac", "-t", transport, "-m", &calls, "-r", "50", "-d", "2000", "-s", "agent", "-nostdin"])
-        .args(["-i", "127.0.0.1", "-p", &free_ports().to_string(), "-ci", "127.0.0.1", "-max_socket", "64"])
-        .args(["-mi", "127.0.0.1", "-mp", &media_port, "-rtp_echo", &server.listener.local_addr().to_string()])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .kill_on_drop(true)
-        .spawn()
-        .expect("SIPp is needed: install sip-tester (Debian) or sipp (Homebrew)");
+    let arguments = ["-sn", "uac", "-t", transport, "-m", &CALLS.to_string(), "-r", "50", "-d", "2000"];
+    let sipp = sipp(server.listener.local_addr(), &arguments);
     let mut lines = JoinSet::new();
     for _ in 0..CALLS {
         let call = server.accept().await;
