@@ -1,0 +1,97 @@
+// The server's HTTP API.
+
+/** @import { CallRecord, ServerEvent } from "../antiphon.js" */
+import { signIn } from "./sign-in.js";
+
+/**
+ * @typedef {{name: string, numbers: string[], budget_ms: number, ready: boolean, record: boolean}} Agent
+ * @typedef {{version: string, ready: boolean, agents: Agent[], ice_servers: RTCIceServer[],
+ *   jaeger_url: string | null, sip: string | null}} Server
+ * @typedef {{count: number, p50: number, p95: number, p99: number}} Quantiles
+ * @typedef {Quantiles & {stage: string, provider: string | null, model: string | null, ceiling_ms: number,
+ *   actions: Record<string, number>}} StageStats
+ * @typedef {{calls: number, turns: number, latency: Quantiles | null, verdicts: Record<string, number>,
+ *   stages: StageStats[], speculation: {turns: number, hits: number, attempts: number, saved_ms: number,
+ *   wasted_tokens: number, wasted_characters: number, wasted_ms: number}}} Stats
+ */
+
+/** Three missed pings. */
+const SILENCE_LIMIT_MS = 6500;
+const RETRY_MS = 1500;
+const REQUEST_LIMIT_MS = 30_000;
+
+/** @param {string} path @param {AbortSignal} [signal] */
+async function request(path, signal) {
+  for (;;) {
+    const response = await fetch(path, { signal: signal ?? AbortSignal.timeout(REQUEST_LIMIT_MS) }).catch(() => {
+      throw new Error("The server is not answering.");
+    });
+    if (response.ok) return response;
+    if (response.status === 401) {
+      await signIn();
+    } else {
+      const cause = (await response.json().catch(() => ({}))).error ?? `HTTP ${response.status}`;
+      throw new Error(`The server answered: ${cause}.`);
+    }
+  }
+}
+
+/** @param {string} path @param {Record<string, string | undefined>} [query] Empty values are left out. */
+async function read(path, query = {}) {
+  const search = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) if (value) search.set(name, value);
+  return (await request(`api/${path}?${search}`.replace(/\?$/, ""))).json();
+}
+
+/** @returns {Promise<Server>} */
+export const readServer = () => read("server");
+
+/** @param {string} agent @param {string} window @returns {Promise<Stats>} */
+export const readStats = (agent, window) => read("stats", { agent, window });
+
+/** @param {string} id @returns {Promise<CallRecord>} */
+export const readCall = (id) => read(`calls/${encodeURIComponent(id)}`);
+
+/** @param {{limit?: string, before?: string, q?: string, live?: string}} query @returns {Promise<CallRecord[]>} */
+export const readCalls = async (query) => (await read("calls", query)).calls;
+
+/** @param {string} id */
+export const recordingAddress = (id) => `api/calls/${encodeURIComponent(id)}/recording`;
+
+/** @param {number} ms */
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/**
+ * Follows every call's events until `signal` aborts, and reconnects by itself. Events are not replayed, so read
+ * afresh on each connection. `EventSource` hides pings, and so could not tell a dead connection from a quiet one.
+ * @param {AbortSignal} signal
+ * @param {(event: ServerEvent) => void} onEvent
+ * @param {(connected: boolean) => void} onConnection
+ */
+export async function follow(signal, onEvent, onConnection) {
+  while (!signal.aborted) {
+    const connection = new AbortController();
+    const drop = () => connection.abort();
+    signal.addEventListener("abort", drop, { signal: connection.signal });
+    let watchdog = setTimeout(drop, SILENCE_LIMIT_MS);
+    try {
+      const { body } = await request("api/events", connection.signal);
+      const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+      onConnection(true);
+      let unfinished = "";
+      for (let chunk; (chunk = (await reader?.read())?.value) !== undefined;) {
+        clearTimeout(watchdog);
+        watchdog = setTimeout(drop, SILENCE_LIMIT_MS);
+        const lines = (unfinished + chunk).split("\n");
+        unfinished = lines.pop() ?? "";
+        for (const line of lines) if (line.startsWith("data:")) onEvent(JSON.parse(line.slice("data:".length)));
+      }
+    } catch {
+      // Whatever broke the stream, the cure is to open it again.
+    }
+    clearTimeout(watchdog);
+    drop();
+    if (!signal.aborted) onConnection(false);
+    await sleep(RETRY_MS);
+  }
+}

@@ -1,0 +1,45 @@
+/** @typedef {{ms: number, caller: number, agent: number}} Block The RMS of each voice over about 5 ms. */
+
+/** -42 dBFS. */
+const AUDIBLE = 0.008;
+/** A shorter gap in the agent's voice is a gap between words. */
+const REPLY_GAP_MS = 200;
+/** A shorter sound from the caller is a click. */
+const SHORTEST_SPEECH_MS = 20;
+/** Speech is 12 dB over the room, and within 26 dB of the caller's recent peak. */
+const OVER_FLOOR = 4;
+const UNDER_PEAK = 0.05;
+/** For each block: the floor rises by about 8 dB a second, and the peak falls by 2. */
+const FLOOR_RISE = 1.005;
+const PEAK_FALL = 0.999;
+
+/** Times each reply from the caller's last sound to the agent's first, with no help from the server. */
+export class Stopwatch {
+  #floor = AUDIBLE;
+  #peak = 0;
+  #callerQuiet = 0;
+  #agentLoud = -Infinity;
+  /** @type {number | undefined} */
+  #callerEnd;
+
+  /** The caller typed, or pressed a key. @param {number} ms */
+  sent(ms) {
+    this.#callerEnd = ms;
+  }
+
+  /** Returns the latency, if a reply begins in this block. @param {Block} block */
+  hear({ ms, caller, agent }) {
+    this.#floor = Math.max(AUDIBLE / 100, Math.min(caller, this.#floor * FLOOR_RISE));
+    this.#peak = Math.max(caller, this.#peak * PEAK_FALL);
+    if (caller < Math.max(AUDIBLE, this.#floor * OVER_FLOOR, this.#peak * UNDER_PEAK)) this.#callerQuiet = ms;
+    else if (ms - this.#callerQuiet >= SHORTEST_SPEECH_MS) this.#callerEnd = ms;
+
+    if (agent < AUDIBLE) return undefined;
+    const [begins, callerEnd] = [ms - this.#agentLoud > REPLY_GAP_MS, this.#callerEnd];
+    this.#agentLoud = ms;
+    if (!begins || callerEnd === undefined) return undefined;
+    this.#callerEnd = undefined;
+    // An agent that starts over the caller has no latency.
+    return callerEnd < ms ? ms - callerEnd : undefined;
+  }
+}

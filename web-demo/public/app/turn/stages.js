@@ -1,0 +1,17 @@
+/** The six stages in order: the span's name, a label, and a CSS class for its colour. */
+export const STAGES = [
+  { span: "vad.silence", label: "End of turn", key: "vad" },
+  { span: "stt.finalize", label: "Transcript", key: "stt" },
+  { span: "llm.dispatch", label: "Request", key: "dispatch" },
+  { span: "llm.ttft", label: "First token", key: "ttft" },
+  { span: "tts.chunk", label: "First audio", key: "tts" },
+  { span: "rtp.packetize", label: "First packet", key: "rtp" },
+];
+
+/** What each verdict on a turn means. @type {Record<string, string>} */
+export const VERDICTS = {
+  met: "The answer began within the budget",
+  covered: "Only an acknowledgement began within the budget",
+  held: "The caller sounded unfinished, so the agent waited",
+  missed: "No sound began within the budget",
+};

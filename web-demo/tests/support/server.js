@@ -1,0 +1,84 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+const BINARY = process.env.ANTIPHON ?? fileURLToPath(new URL("../../../target/release/antiphon", import.meta.url));
+/** The first start downloads the models. */
+const START_LIMIT_MS = 600_000;
+export const PATIENCE_MS = 90_000;
+
+/** Timeouts are long, so that a slow machine answers late and not with an apology. */
+const SMALLEST_MODELS = `
+[stt]
+model = "openai/whisper-tiny"
+timeout = "60s"
+[llm]
+model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+max_tokens = 12
+timeout = "60s"
+[tts]
+timeout = "60s"
+[idle]
+after = "10m"
+`;
+
+/**
+ * Polls until `read` gives something.
+ * @template T
+ * @param {string} what @param {() => T | Promise<T>} read
+ */
+export async function until(what, read, limit = PATIENCE_MS) {
+  for (const deadline = Date.now() + limit; Date.now() < deadline; await sleep(100)) {
+    const value = await read();
+    if (value) return value;
+  }
+  throw new Error(`gave up waiting for ${what}`);
+}
+
+/**
+ * Starts the real server on embedded models.
+ * @param {Record<string, string>} agents The top-level keys of each agent's file, by its name.
+ * @param {string[]} [flags]
+ */
+export async function serve(agents, flags = []) {
+  const folder = await mkdtemp(join(tmpdir(), "antiphon-web-"));
+  const files = [];
+  for (const [name, keys] of Object.entries(agents)) {
+    const file = join(folder, `${name}.toml`);
+    await writeFile(file, `name = "${name}"\nprompt = "Be brief."\nacknowledgements = []\n${keys}\n${SMALLEST_MODELS}`);
+    files.push(file);
+  }
+  const ports = ["--sip", "127.0.0.1:0", "--http", "127.0.0.1:0"];
+  const child = spawn(BINARY, ["serve", ...files, ...ports, "--data", join(folder, "data"), ...flags], {
+    env: { ...process.env, OTEL_SDK_DISABLED: "true" },
+  });
+  await once(child, "spawn");
+  const exited = once(child, "exit");
+  process.once("exit", () => child.kill("SIGKILL"));
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
+
+  const ready = async () => {
+    if (child.exitCode !== null) throw new Error(`the server exited:\n${output}`);
+    const url = /^HTTP +(\S+)\s/m.exec(output)?.[1];
+    return url && (await fetch(`${url}/readyz`)).ok ? url : undefined;
+  };
+  const url = await until("the server", ready, START_LIMIT_MS);
+  /** @returns {Promise<import("../../public/antiphon.js").CallRecord>} */
+  const newestCall = async () => (await (await fetch(`${url}/api/calls?limit=1`)).json()).calls[0];
+  return {
+    url,
+    newestCall,
+    /** The newest call, once it has ended. */
+    endedCall: () => until("the call to end", () => newestCall().then((call) => (call.ended_at ? call : undefined))),
+    async stop() {
+      child.kill("SIGKILL");
+      await exited;
+      await rm(folder, { recursive: true, force: true });
+    },
+  };
+}
