@@ -22,6 +22,7 @@ use rtc::shared::error::Error;
 
 /// A browser's offer with video and many candidates is about a quarter of this.
 const OFFER_LIMIT: usize = 64 * 1024;
+const OPUS_PARAMETERS: &str = "minptime=10;useinbandfec=1";
 const MOST_SECTIONS: usize = 16;
 /// The largest message on the data channel, either way.
 const MESSAGE_LIMIT: u32 = 64 * 1024;
@@ -75,7 +76,7 @@ pub(super) fn negotiate(offer: &str, addresses: &[SocketAddr]) -> Result<Negotia
         mime_type: MIME_TYPE_OPUS.into(),
         clock_rate: 48_000,
         channels: 2,
-        sdp_fmtp_line: "minptime=10;useinbandfec=1".into(),
+        sdp_fmtp_line: OPUS_PARAMETERS.into(),
         rtcp_feedback: vec![],
     };
     let mut connection = connection(RTCRtpCodecParameters { rtp_codec: codec.clone(), payload_type })?;
@@ -93,8 +94,17 @@ pub(super) fn negotiate(offer: &str, addresses: &[SocketAddr]) -> Result<Negotia
     let answer = connection.create_answer(None)?;
     connection.set_local_description(Instant::now(), answer)?;
     let answer = connection.local_description().ok_or(Error::ErrPeerConnLocalDescriptionNil)?.sdp;
+    let answer = with_our_parameters(&answer, payload_type);
     let user = answer.lines().find_map(|line| line.strip_prefix("a=ice-ufrag:")).ok_or(OfferError::NoOpus)?.into();
     Ok(Negotiated { connection, track: Track { sender, ssrc, payload_type }, user, answer })
+}
+
+/// An answer's parameters say what we want to receive (RFC 7587 §7.1), but `rtc` copies them from the offer.
+fn with_our_parameters(answer: &str, payload_type: u8) -> String {
+    let (fmtp, rtpmap) = (format!("a=fmtp:{payload_type} "), format!("a=rtpmap:{payload_type} "));
+    let kept = answer.split_inclusive('\n').filter(|line| !line.starts_with(&fmtp));
+    kept.map(|line| if line.starts_with(&rtpmap) { format!("{line}{fmtp}{OPUS_PARAMETERS}\r\n") } else { line.into() })
+        .collect()
 }
 
 /// Evens out line ends, and takes out the candidates, so that an offer cannot make us send anywhere.

@@ -10,3 +10,4 @@ mod renegotiation;
 mod signalling;
 mod sipp;
 mod transfer;
+mod webrtc;
