@@ -1,3 +1,53 @@
-//! The `antiphon` binary.
+//! The `antiphon` command.
 
-fn main() {}
+mod chat;
+mod check;
+mod failure;
+mod feed;
+mod http;
+mod metrics;
+mod serve;
+mod stats;
+mod store;
+mod switchboard;
+mod telemetry;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use failure::Failure;
+
+/// A real-time voice agent media server.
+#[derive(Parser)]
+#[command(name = "antiphon", version)]
+enum Command {
+    /// Answer calls by SIP and from browsers.
+    Serve(Box<serve::Args>),
+    /// Check agent files, and exit with 2 if one is wrong.
+    Check(check::Args),
+    /// Talk to an agent by typing.
+    Chat(chat::Args),
+}
+
+fn main() -> ExitCode {
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    #[allow(deprecated, reason = "the hosted clients use ring too")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let runtime = tokio::runtime::Runtime::new().map_err(|cause| format!("cannot start threads: {cause}"))?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Serve(args) => serve::run(*args).await,
+            Command::Check(args) => check::run(&args),
+            Command::Chat(args) => chat::run(args).await,
+        }
+    });
+    // A read of standard input, or a download, must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

@@ -10,6 +10,7 @@ mod trace;
 mod typed;
 
 pub use agent::Agent;
+pub use antiphon_core::Shedding;
 pub use antiphon_local::Models;
 pub use antiphon_providers::{FailureKind, ProviderError};
 pub use call::{Call, CallInfo, Update};

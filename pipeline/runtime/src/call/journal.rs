@@ -73,9 +73,9 @@ impl Journal {
                 }
                 watch(Update::AgentWords(turn.0, &text));
             }
-            Notice::Answering(report) => watch(Update::Answering(&self.keep(&report))),
+            Notice::Answering(report) => watch(Update::Answering(&self.keep(&report, false))),
             Notice::Finished(report) => {
-                let turn = self.keep(&report);
+                let turn = self.keep(&report, true);
                 self.trace.close_turn(&report, &turn, &self.agent);
                 self.written.clear();
                 watch(Update::Finished(&turn));
@@ -83,9 +83,10 @@ impl Journal {
         }
     }
 
-    fn keep(&mut self, report: &TurnReport) -> TurnRecord {
+    fn keep(&mut self, report: &TurnReport, finished: bool) -> TurnRecord {
         let mut turn = TurnRecord::new(report, &self.agent, self.trace.turn_trace_id(report.id));
         let began = report.timing.as_ref().map(|timing| timing.speech.start).or(report.playout.map(|sent| sent.start));
+        turn.finished = finished;
         turn.offset_ms = milliseconds(began.unwrap_or(self.clock.now()) - self.answered);
         let winner = report.timing.as_ref().and_then(|timing| timing.winner.as_ref());
         if let Some((reason, usage)) = winner.and_then(|winner| self.written.get(&winner.id)) {

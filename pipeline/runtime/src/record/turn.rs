@@ -26,6 +26,8 @@ pub struct TurnRecord {
     pub agent_text: String,
     /// What made the reply.
     pub source: String,
+    /// The turn is over, and this record will not change.
+    pub finished: bool,
     /// The reply was not played to its end.
     pub interrupted: bool,
     /// To the first sound.

@@ -1,0 +1,31 @@
+//! The events that a browser gets for its own call, and the dashboard for all calls.
+
+use antiphon_runtime::{CallRecord, TurnRecord, Update};
+use serde::Serialize;
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event<'a> {
+    Call { call: &'a CallRecord },
+    CallerWords { call_id: &'a str, turn: u32, text: &'a str },
+    AgentWords { call_id: &'a str, turn: u32, text: &'a str },
+    Discarded { call_id: &'a str, turn: u32 },
+    Turn { call_id: &'a str, r#final: bool, turn: &'a TurnRecord },
+    Ended { call: &'a CallRecord },
+}
+
+impl<'a> Event<'a> {
+    pub fn of(call_id: &'a str, update: &Update<'a>) -> Self {
+        match *update {
+            Update::CallerWords(turn, text) => Self::CallerWords { call_id, turn, text },
+            Update::AgentWords(turn, text) => Self::AgentWords { call_id, turn, text },
+            Update::Discarded(turn) => Self::Discarded { call_id, turn },
+            Update::Answering(turn) => Self::Turn { call_id, r#final: false, turn },
+            Update::Finished(turn) => Self::Turn { call_id, r#final: true, turn },
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).unwrap_or_default()
+    }
+}

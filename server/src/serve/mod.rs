@@ -1,0 +1,105 @@
+//! `antiphon serve`: opens the ports, warms the agents, and answers calls until it is stopped.
+
+mod args;
+mod console;
+mod sip;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use antiphon_runtime::{Agent, FailureKind, Models, Node};
+use antiphon_telephony::{Media, SipListener, WebRtcListener};
+pub use args::Args;
+pub use console::Console;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::failure::Failure;
+use crate::metrics::Metrics;
+use crate::store::Store;
+use crate::switchboard::{Desk, Switchboard};
+use crate::telemetry::Telemetry;
+use crate::{check, http};
+
+/// How long far ends have to acknowledge our hanging up.
+const PATIENCE: Duration = Duration::from_secs(2);
+const LONGEST_RETRY: Duration = Duration::from_secs(10);
+
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let files = check::load_together(&args.agents)?;
+    args.check_exposure().map_err(Failure::Usage)?;
+    let telemetry = Telemetry::start().map_err(Failure::Usage)?;
+    let stop_asked = stop_signal()?;
+
+    let media = Media::start();
+    let mut sip = SipListener::bind(args.sip, &media).await?;
+    let web = http::bind(args.http).await?;
+    let webrtc = WebRtcListener::bind(args.webrtc_address(), args.public_address, &media).await?;
+    let metrics = Arc::new(Metrics::new(media));
+    let counted = metrics.clone();
+    let store = Store::open(&args.data, move || counted.record_dropped())?;
+    store.end_lost_calls()?;
+    let node = Node::new(args.trace_frames, args.delays());
+    let board = Arc::new(Switchboard::new(files, node, args.max_calls, store, metrics));
+
+    let (sip_address, web_address) = (sip.local_addr(), web.local_addr().map_err(|cause| cause.to_string())?);
+    board.console.say(format!("SIP   sip:{sip_address}\nHTTP  http://{web_address}\nRTC   {}", webrtc.local_addr()));
+    let routes = http::routes(board.clone(), webrtc.clone(), sip_address, &args);
+    let warming = async {
+        warm(&board, &args.data).await?;
+        board.console.ready(&board.desks, sip_address, web_address);
+        std::future::pending().await
+    };
+    let result = tokio::select! {
+        failure = warming => failure,
+        result = axum::serve(web, routes) => result.map_err(|cause| format!("HTTP stopped: {cause}").into()),
+        () = sip::answer_calls(&mut sip, &board, &args.sip_allow) => Err("SIP stopped".to_owned().into()),
+        () = stop_asked => Ok(()),
+    };
+
+    board.stopping.cancel();
+    board.calls.close();
+    tokio::join!(board.calls.wait(), sip.close(PATIENCE), webrtc.close(PATIENCE));
+    tokio::task::block_in_place(|| {
+        board.store.close();
+        board.console.close();
+        telemetry.shutdown();
+    });
+    result
+}
+
+fn stop_signal() -> Result<impl Future<Output = ()>, String> {
+    let listen = |kind| signal(kind).map_err(|cause| format!("cannot listen for signals: {cause}"));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// An agent whose vendor is down keeps no other from its calls.
+async fn warm(board: &Switchboard, data: &Path) -> Result<(), Failure> {
+    let models = Models::new();
+    let desks = board.desks.iter().map(|desk| warm_desk(desk, &models, data));
+    futures_util::future::try_join_all(desks).await.map(drop)
+}
+
+async fn warm_desk(desk: &Desk, models: &Models, data: &Path) -> Result<(), Failure> {
+    let agent = Agent::load(desk.file.clone(), models).await?;
+    let (mut wait, mut reported) = (Duration::from_millis(250), String::new());
+    while let Err(error) = agent.warm(Some(&data.join("phrases"))).await {
+        if error.kind != FailureKind::Unavailable {
+            return Err(error.into());
+        }
+        if reported != error.cause {
+            tracing::warn!("agent `{}` is not ready, and will be tried until it is: {error}", desk.file.name);
+            reported = error.cause;
+        }
+        tokio::time::sleep(wait).await;
+        wait = (wait * 2).min(LONGEST_RETRY);
+    }
+    let _ = desk.agent.set(Arc::new(agent));
+    Ok(())
+}

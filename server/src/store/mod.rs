@@ -1,0 +1,151 @@
+//! Calls' records. They are held in memory until they are whole and written, and no call waits for the disk.
+
+mod database;
+mod query;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use antiphon_runtime::CallRecord;
+use database::Database;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+pub use query::{Before, Query};
+
+/// Calls that may wait for a disk that is failing. Past this, the oldest that has ended is dropped and counted.
+const MOST_HELD: usize = 100_000;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+type SharedRecord = Arc<Mutex<CallRecord>>;
+
+#[derive(Default)]
+struct Held {
+    calls: BTreeMap<String, SharedRecord>,
+    unwritten: BTreeMap<String, SharedRecord>,
+    closing: bool,
+}
+
+#[derive(Default)]
+struct Shared {
+    held: Mutex<Held>,
+    wake: Condvar,
+}
+
+pub struct Store {
+    folder: PathBuf,
+    shared: Arc<Shared>,
+    reader: Mutex<Database>,
+    writer: Mutex<Option<JoinHandle<()>>>,
+    on_dropped: Box<dyn Fn() + Send + Sync>,
+}
+
+impl Store {
+    pub fn open(folder: &Path, on_dropped: impl Fn() + Send + Sync + 'static) -> Result<Self, String> {
+        create_private(&folder.join("recordings")).map_err(|cause| {
+            format!("cannot use {} for data: {cause}; choose a folder with --data", folder.display())
+        })?;
+        let path = folder.join("calls.db");
+        let (written, reader) = (Database::open(&path)?, Database::open(&path)?);
+        let shared = Arc::new(Shared::default());
+        let watched = shared.clone();
+        let writer = std::thread::spawn(move || write_changes(&watched, written));
+        let (reader, writer) = (Mutex::new(reader), Mutex::new(Some(writer)));
+        Ok(Self { folder: folder.to_owned(), shared, reader, writer, on_dropped: Box::new(on_dropped) })
+    }
+
+    /// Ends the calls that were live when a server was killed.
+    pub fn end_lost_calls(&self) -> Result<(), String> {
+        self.reader.lock().end_lost_calls()
+    }
+
+    pub fn recording(&self, id: &str) -> PathBuf {
+        self.folder.join("recordings").join(format!("{id}.wav"))
+    }
+
+    /// Makes a call readable, and writes it as it stands.
+    pub fn hold(&self, record: SharedRecord) {
+        let id = record.lock().id.clone();
+        let mut held = self.shared.held.lock();
+        if held.calls.len() >= MOST_HELD
+            && let Some(oldest) = held.calls.iter().find(|(_, call)| call.lock().ended_at.is_some())
+        {
+            let oldest = oldest.0.clone();
+            held.calls.remove(&oldest);
+            held.unwritten.remove(&oldest);
+            (self.on_dropped)();
+        }
+        held.calls.insert(id.clone(), record);
+        drop(held);
+        self.changed(&id);
+    }
+
+    pub fn changed(&self, id: &str) {
+        let mut held = self.shared.held.lock();
+        if let Some(record) = held.calls.get(id).cloned() {
+            held.unwritten.insert(id.to_owned(), record);
+            self.shared.wake.notify_one();
+        }
+    }
+
+    /// Newest first. It blocks.
+    pub fn find(&self, query: &Query) -> Result<Vec<CallRecord>, String> {
+        // Memory is read first: a call that leaves it meanwhile is on disk by then.
+        let held: Vec<_> = self.shared.held.lock().calls.values().rev().cloned().collect();
+        let matching = held.iter().filter_map(|call| Some(call.lock()).filter(|call| query.matches(call)));
+        let mut found: BTreeMap<_, _> =
+            matching.take(query.limit).map(|call| (call.id.clone(), call.clone())).collect();
+        if !query.live {
+            for call in self.reader.lock().find(query)? {
+                found.entry(call.id.clone()).or_insert(call);
+            }
+        }
+        Ok(found.into_values().rev().take(query.limit).collect())
+    }
+
+    /// Writes what is waiting. It blocks.
+    pub fn close(&self) {
+        self.shared.held.lock().closing = true;
+        self.shared.wake.notify_one();
+        if let Some(writer) = self.writer.lock().take() {
+            let _ = writer.join();
+        }
+    }
+}
+
+/// Transcripts are for the server's user alone.
+fn create_private(folder: &Path) -> std::io::Result<()> {
+    std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(folder)
+}
+
+fn write_changes(shared: &Shared, mut database: Database) {
+    let (mut held, mut failing) = (shared.held.lock(), false);
+    loop {
+        shared.wake.wait_while(&mut held, |held| held.unwritten.is_empty() && !held.closing);
+        let (batch, is_last) = (std::mem::take(&mut held.unwritten), held.closing);
+        let written = MutexGuard::unlocked(&mut held, || {
+            let records: Vec<_> = batch.values().map(|record| record.lock().clone()).collect();
+            database.write(&records).map(|()| records)
+        });
+        match &written {
+            Ok(records) => {
+                records.iter().filter(|call| call.ended_at.is_some()).for_each(|call| _ = held.calls.remove(&call.id));
+            }
+            Err(error) if is_last => tracing::error!("{error}; the records of {} calls are lost", batch.len()),
+            Err(error) => {
+                if !failing {
+                    tracing::warn!("{error}; calls go on, and their records are kept until it works again");
+                }
+                held.unwritten.extend(batch);
+                shared.wake.wait_while_for(&mut held, |held| !held.closing, RETRY_AFTER);
+            }
+        }
+        failing = written.is_err();
+        if is_last {
+            return;
+        }
+    }
+}
