@@ -16,7 +16,7 @@ const server = await serve({ listener: "", lecturer: `greeting = "${LECTURE}"` }
 after(server.stop);
 
 /** @param {import("node:test").TestContext} t */
-const visitAndSpeak = async (t) => visit(t, server.url, { microphone: await speech(t, "please-try-again", 2, 12) });
+const visitAndSpeak = (t) => visit(t, server.url, { microphone: speech("please-try-again", 2, 12) });
 
 test("a spoken turn comes back as sound, a transcript, a waterfall and two latencies", async (t) => {
   const page = await visitAndSpeak(t);
@@ -46,7 +46,7 @@ test("a spoken turn comes back as sound, a transcript, a waterfall and two laten
 });
 
 test("talking over the agent cuts it off, and the page shows where", async (t) => {
-  const page = await visit(t, server.url, { microphone: await speech(t, "please-try-again", 4, 4) });
+  const page = await visit(t, server.url, { microphone: speech("please-try-again", 4, 4) });
   await dial(page, "lecturer");
   const greeting = page.locator(".turn").first();
   await greeting.getByText("cut off here").waitFor();

@@ -27,17 +27,12 @@ function keepConnections() {
   };
 }
 
-/**
- * Opens a page in a new Chromium. The test fails if the page throws, breaks its CSP or loads from elsewhere.
- * @param {import("node:test").TestContext} t
- * @param {string} url
- * @param {{microphone?: string, flags?: string[]}} [options] `microphone` is a WAV, which plays in a loop.
- */
-export async function visit(t, url, { microphone, flags = [] } = {}) {
+/** @param {{microphone?: string, flags?: string[]}} [options] `microphone` is a WAV, which plays in a loop. */
+export function launch({ microphone, flags = [] } = {}) {
   const listening = microphone
     ? ["--use-fake-ui-for-media-stream", `--use-file-for-fake-audio-capture=${microphone}`]
     : [];
-  const browser = await chromium.launch({
+  return chromium.launch({
     executablePath: findChromium(),
     args: [
       "--use-fake-device-for-media-stream",
@@ -48,6 +43,14 @@ export async function visit(t, url, { microphone, flags = [] } = {}) {
       ...flags,
     ],
   });
+}
+
+/**
+ * Opens a page in a new Chromium. The test fails if the page throws, breaks its CSP or loads from elsewhere.
+ * @param {import("node:test").TestContext} t @param {string} url @param {Parameters<typeof launch>[0]} [options]
+ */
+export async function visit(t, url, options) {
+  const browser = await launch(options);
   /** @type {string[]} */
   const faults = [];
   t.after(async () => {

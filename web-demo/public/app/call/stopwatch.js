@@ -9,8 +9,8 @@ const SHORTEST_SPEECH_MS = 20;
 /** Speech is 12 dB over the room, and within 26 dB of the caller's recent peak. */
 const OVER_FLOOR = 4;
 const UNDER_PEAK = 0.05;
-/** For each block: the floor rises by about 8 dB a second, and the peak falls by 2. */
-const FLOOR_RISE = 1.005;
+/** For each block: the floor rises by about 2 dB a second, and the peak falls by as much. */
+const FLOOR_RISE = 1.001;
 const PEAK_FALL = 0.999;
 
 /** Times each reply from the caller's last sound to the agent's first, with no help from the server. */
@@ -29,7 +29,7 @@ export class Stopwatch {
 
   /** Returns the latency, if a reply begins in this block. @param {Block} block */
   hear({ ms, caller, agent }) {
-    this.#floor = Math.max(AUDIBLE / 100, Math.min(caller, this.#floor * FLOOR_RISE));
+    this.#floor = Math.max(AUDIBLE / OVER_FLOOR, Math.min(caller, this.#floor * FLOOR_RISE));
     this.#peak = Math.max(caller, this.#peak * PEAK_FALL);
     if (caller < Math.max(AUDIBLE, this.#floor * OVER_FLOOR, this.#peak * UNDER_PEAK)) this.#callerQuiet = ms;
     else if (ms - this.#callerQuiet >= SHORTEST_SPEECH_MS) this.#callerEnd = ms;

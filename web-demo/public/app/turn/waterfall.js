@@ -2,7 +2,7 @@
 
 /** @import { Stage, Turn } from "../../antiphon.js" */
 /** @typedef {Pick<Turn, "stages" | "budget_ms" | "latency_ms" | "speculation">} Timing */
-/** @typedef {(className: string, from: number, to?: number, text?: string) => HTMLElement} Place */
+/** @typedef {(className: string, from: number, to?: number, label?: Node | string) => HTMLElement} Place */
 import { h } from "../dom.js";
 import { millis, words } from "../format.js";
 import { STAGES } from "./stages.js";
@@ -22,8 +22,8 @@ function extent({ stages, budget_ms, latency_ms, speculation }) {
 function placer(timing) {
   const { first, last } = extent(timing);
   const share = (/** @type {number} */ ms) => Math.min(1, Math.max(0, (ms - first) / (last - first)));
-  return (className, from, to = from, text) =>
-    h("span", { class: className, "--from": share(from), "--to": share(to) }, text);
+  return (className, from, to = from, label) =>
+    h("span", { class: className, "--from": share(from), "--to": share(to) }, label);
 }
 
 /** @param {string} className @param {Node | string} name @param {(Node | false)[]} marks @param {(Node | string)[]} value */
@@ -73,11 +73,11 @@ export function waterfall(timing) {
   const place = placer(timing);
   const { budget_ms: budget, latency_ms: latency, stages } = timing;
   const { first, last } = extent(timing);
-  const crowded = budget / (last - first) < 0.45;
+  const crowded = budget / (last - first) < 0.3;
   const rules = h(
     "div",
     { class: "rules" },
-    place("rule zero", 0, 0, crowded ? "" : "last word"),
+    place("rule zero", 0, budget, h("span", {}, "last word")),
     place(`rule budget${crowded ? " early" : ""}`, budget, budget, `${millis(budget)} ms`),
     latency !== null && place("rule sound", latency),
   );
