@@ -31,6 +31,19 @@ pub enum HangUpCause {
     Failures,
     /// The call reached its longest.
     TooLong,
+    /// A reply asked for it.
+    Finished,
+}
+
+/// What the caller has put into a turn.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Input {
+    /// What they said or typed.
+    pub words: String,
+    /// The keys that they pressed.
+    pub keys: String,
+    /// The turn is not theirs: it follows a transfer that did not go through.
+    pub transfer_failed: bool,
 }
 
 /// Something for the runtime to do.
@@ -44,7 +57,9 @@ pub enum Action {
     Settle(Duration),
     /// The next request is likely to begin like this.
     ReadAhead(Vec<Said>),
-    /// Start a request on a language model's lane.
+    /// Say, by [`Event::Fit`](crate::Event::Fit), whether this answers what the agent asked.
+    Weigh(Input),
+    /// Start writing a reply, with a language model's lane if it needs one.
     Ask {
         /// The turn that it answers.
         turn: TurnId,
@@ -54,7 +69,11 @@ pub enum Action {
         lane: usize,
         /// The history, ending with the caller's words.
         conversation: Vec<Said>,
+        /// What it answers.
+        input: Input,
     },
+    /// The caller's words can no longer change: this lane of the attempt may run tools that write.
+    MayWrite(AttemptId, usize),
     /// Send the attempt's request without waiting for its optional steps.
     SkipOptional(AttemptId),
     /// Cancel the attempt's request on this lane.
@@ -81,6 +100,8 @@ pub enum Action {
     Resume,
     /// Drop all queued sound, and end a pause.
     Clear,
+    /// Hand the call to this target. The line then closes, or [`Event::TransferFailed`](crate::Event) follows.
+    Transfer(String),
     /// End the call.
     HangUp(HangUpCause),
     /// Tell whoever is watching.

@@ -59,6 +59,11 @@ impl Endpoint {
         }
     }
 
+    /// Leaves an acknowledgement's own first packet the time that any other gets.
+    pub(crate) fn last_moment_to_cover(&self, budget: &Budget) -> Moment {
+        self.last + budget.turn.saturating_sub(budget.rtp)
+    }
+
     pub(crate) fn is_held(&self) -> bool {
         self.vad_action == Some(CeilingAction::Held)
     }

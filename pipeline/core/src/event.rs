@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Moment;
+use crate::{Moment, Source};
 
 /// Names a turn within a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -64,6 +64,10 @@ pub enum Event {
     Key(char),
     /// The caller typed a message.
     Typed(String),
+    /// How the input that was last weighed answers what the agent asked.
+    Fit(Fit),
+    /// The call is still ours.
+    TransferFailed,
     /// A language model's lane made progress on an attempt.
     Writer(AttemptId, usize, WriterEvent),
     /// A synthesiser's lane made progress on an attempt.
@@ -87,6 +91,27 @@ pub enum Event {
     Ended,
 }
 
+/// How the caller's input so far answers what the agent asked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fit {
+    /// Nothing in particular was asked, or this is something else.
+    #[default]
+    Unknown,
+    /// It is the start of an answer.
+    Unfinished,
+    /// It is a whole answer.
+    Complete,
+}
+
+/// What follows a reply that is played to its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sequel {
+    /// The call ends.
+    HangUp,
+    /// The call goes to this target.
+    Transfer(String),
+}
+
 /// Progress on the text of a reply.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WriterEvent {
@@ -96,6 +121,16 @@ pub enum WriterEvent {
     RequestWritten(Moment),
     /// The next token.
     Text(String),
+    /// Whole sentences, from a flow or a stored answer.
+    Sentences(String),
+    /// What is making the reply, if it is not the language model.
+    Source(Source),
+    /// A tool is being called, and may take this long.
+    Working(Duration),
+    /// A tool that writes is waiting for [`Action::MayWrite`](crate::Action::MayWrite).
+    WantsToWrite,
+    /// The reply has a sequel.
+    Then(Sequel),
     /// The text is whole.
     Finished,
     /// The text broke off, or never began.

@@ -17,19 +17,21 @@ mod playback;
 mod race;
 mod reply;
 mod report;
+mod sentences;
 mod settings;
 pub mod speech;
 mod step;
 mod turn;
 mod words;
 
-pub use action::{Action, HangUpCause, Notice, Said, Speaker};
+pub use action::{Action, HangUpCause, Input, Notice, Said, Speaker};
 pub use budget::{Budget, BudgetError, Stage, StandbyWhen};
 pub use conversation::Conversation;
-pub use event::{AttemptId, Clip, Event, Mark, Segment, Sound, TurnId, VoiceEvent, WriterEvent};
+pub use event::{AttemptId, Clip, Event, Fit, Mark, Segment, Sequel, Sound, TurnId, VoiceEvent, WriterEvent};
 pub use moment::{Interval, Moment};
 pub use overload::{Overload, Shedding};
 pub use report::{
     BargeIn, CeilingAction, ChunkTiming, Loss, LostAttempt, Source, StageTiming, Timing, TurnReport, Verdict, Winner,
 };
+pub use sentences::sentences;
 pub use settings::{Lane, Lanes, Settings, Stored, StoredLines};

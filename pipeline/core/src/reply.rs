@@ -2,16 +2,19 @@
 
 use std::time::Duration;
 
+use crate::attempt::Attempt;
 use crate::playback::{Packet, Playback, StoredPlayback};
 use crate::step::{Step, Tally};
 use crate::turn::{Turn, join};
 use crate::{
-    Action, AttemptId, BargeIn, CeilingAction, HangUpCause, Interval, Loss, Moment, Notice, Settings, Source, Stage,
-    StageTiming, Stored, Timing, TurnId, TurnReport,
+    Action, AttemptId, BargeIn, CeilingAction, HangUpCause, Interval, Loss, Moment, Notice, Sequel, Settings, Source,
+    Stage, StageTiming, Stored, Timing, TurnId, TurnReport,
 };
 
 /// A "yes" this close to the end of a question is its answer.
 const QUESTION_TAIL: Duration = Duration::from_millis(700);
+/// A reply that is stopped this close to its end has had all its words heard.
+const LAST_BREATH: Duration = Duration::from_millis(200);
 
 #[derive(Debug)]
 pub(crate) struct Reply {
@@ -33,8 +36,7 @@ pub(crate) struct Reply {
 impl Reply {
     pub(crate) fn prompt(line: Stored, step: &mut Step) -> Option<Self> {
         let stored = StoredPlayback::start(line, step)?;
-        let id = TurnId(step.next_id());
-        step.notify(Notice::Opened(id));
+        let id = step.open_turn();
         Some(Self { stored: Some(stored), ..Self::new(id, None, None) })
     }
 
@@ -77,11 +79,11 @@ impl Reply {
     }
 
     pub(crate) fn next_deadline(&self, settings: &Settings, tally: &Tally) -> Option<Moment> {
-        self.turn.as_ref()?.attempt.as_ref().filter(|_| !self.answer_ended)?.next_deadline(settings, tally)
+        self.attempt().filter(|_| !self.answer_ended)?.next_deadline(settings, tally)
     }
 
     pub(crate) fn running_attempt(&self) -> Option<AttemptId> {
-        Some(self.turn.as_ref()?.attempt.as_ref().filter(|_| !self.answer_ended)?.id)
+        Some(self.attempt().filter(|_| !self.answer_ended)?.id)
     }
 
     pub(crate) fn on_packet(&mut self, packet: Packet, step: &mut Step) {
@@ -117,12 +119,25 @@ impl Reply {
         self.playbacks().find_map(Playback::first_packet)
     }
 
+    fn attempt(&self) -> Option<&Attempt> {
+        self.turn.as_ref()?.attempt.as_ref()
+    }
+
+    pub(crate) fn sequel(&self) -> Option<&Sequel> {
+        self.attempt()?.writing.sequel.as_ref()
+    }
+
+    fn is_all_but_heard(&self) -> bool {
+        let answer = self.attempt().zip(self.answer.as_ref());
+        self.answer_ended && answer.is_some_and(|(attempt, sent)| attempt.voicing.length() <= sent.played + LAST_BREATH)
+    }
+
     pub(crate) fn is_over(&self) -> bool {
         self.playbacks().all(|playback| playback.finished)
     }
 
     pub(crate) fn is_ending_a_question(&self) -> bool {
-        let attempt = self.turn.as_ref().and_then(|turn| turn.attempt.as_ref());
+        let attempt = self.attempt();
         match (&self.stored, attempt.zip(self.answer.as_ref())) {
             (Some(line), _) => line.is_a_question() && line.left() <= QUESTION_TAIL,
             (None, Some((attempt, answer))) => {
@@ -135,7 +150,7 @@ impl Reply {
 
     /// The words that the caller has heard, for the history: an acknowledgement is no part of it.
     pub(crate) fn heard(&self) -> String {
-        let attempt = self.turn.as_ref().and_then(|turn| turn.attempt.as_ref());
+        let attempt = self.attempt();
         let answer = attempt.zip(self.answer.as_ref()).map(|(attempt, answer)| attempt.voicing.heard(answer.played));
         join(&answer.unwrap_or_default(), &self.stored.as_ref().map(StoredPlayback::heard).unwrap_or_default())
     }
@@ -155,12 +170,17 @@ impl Reply {
             caller_text: self.turn.as_ref().map(|turn| turn.text.clone()).unwrap_or_default(),
             keys: self.turn.as_ref().map(|turn| turn.keys.clone()).unwrap_or_default(),
             agent_text: self.played_words(),
-            source: match (&self.turn, &self.answer) {
+            source: match (&self.turn, self.attempt()) {
                 (None, _) => Source::Prompt,
-                (_, Some(_)) => Source::Llm,
+                (_, Some(attempt)) => attempt.writing.source,
                 (_, None) => Source::Fallback,
             },
             interrupted,
+            cut_short: if interrupted {
+                !self.is_all_but_heard()
+            } else {
+                self.stored.is_some() && self.turn.is_some()
+            },
             playout: sent().next().zip(sent().last()).map(|(first, last)| Interval::new(first.start, last.end)),
             barge_ins: self.barge_ins.clone(),
             timing: self.timing.clone().map(|timing| self.with_sound(timing, step)),
@@ -171,7 +191,8 @@ impl Reply {
     fn with_sound(&self, mut timing: Timing, step: &Step) -> Timing {
         timing.acknowledgement = self.acknowledgement().and_then(|line| line.playback.sent);
         timing.first_sound = timing.acknowledgement.map(|sent| sent.start).or(self.began());
-        timing.answer = self.answer.as_ref().and_then(Playback::first_packet);
+        let is_an_answer = self.attempt().is_some_and(|attempt| attempt.writing.source != Source::Fallback);
+        timing.answer = self.answer.as_ref().filter(|_| is_an_answer).and_then(Playback::first_packet);
         if let Some(first) = self.playbacks().next()
             && let Some(sent) = first.first_packet()
         {

@@ -22,6 +22,12 @@ macro_rules! named {
 named! {
     /// What made a reply.
     Source {
+        /// A key or a rule.
+        Rule = "rule",
+        /// A flow's step.
+        Flow = "flow",
+        /// A stored answer.
+        Cache = "cache",
         /// A language model.
         Llm = "llm",
         /// An apology, or asking again.
@@ -104,6 +110,8 @@ pub struct TurnReport {
     pub source: Source,
     /// The reply was not played to its end.
     pub interrupted: bool,
+    /// It was stopped before its last word.
+    pub cut_short: bool,
     /// From the first packet to the last.
     pub playout: Option<Interval>,
     /// Each time that the caller spoke over the reply.

@@ -19,6 +19,8 @@ pub struct Settings {
     pub lines: StoredLines,
     /// How long the caller may say nothing before the idle prompt, and then before the goodbye. `None` waits for ever.
     pub idle_after: Option<Duration>,
+    /// The agent has tools that write, so no reply plays on a partial transcript.
+    pub writes: bool,
     /// When the agent says goodbye, whatever is going on.
     pub max_call_length: Duration,
 }

@@ -1,7 +1,7 @@
 //! What every part of the engine needs while it handles one event.
 
 use crate::race::Ledger;
-use crate::{Action, Clip, Moment, Notice, Settings};
+use crate::{Action, Clip, Moment, Notice, Settings, TurnId};
 
 pub(crate) struct Step<'a> {
     pub(crate) now: Moment,
@@ -16,6 +16,7 @@ pub(crate) struct Tally {
     pub(crate) stt: Ledger,
     pub(crate) llm: Ledger,
     pub(crate) tts: Ledger,
+    turns: u32,
     ids: u32,
 }
 
@@ -31,6 +32,13 @@ impl Step<'_> {
     pub(crate) fn next_id(&mut self) -> u32 {
         self.tally.ids += 1;
         self.tally.ids
+    }
+
+    pub(crate) fn open_turn(&mut self) -> TurnId {
+        self.tally.turns += 1;
+        let id = TurnId(self.tally.turns);
+        self.notify(Notice::Opened(id));
+        id
     }
 
     pub(crate) fn next_clip(&mut self) -> Clip {

@@ -9,19 +9,22 @@ use crate::playback::StoredPlayback;
 use crate::step::Step;
 use crate::words::{Reading, without_inventions};
 use crate::{
-    Action, Budget, CeilingAction, Interval, Loss, LostAttempt, Mark, Moment, Notice, Segment, Stage, StageTiming,
-    Timing, TurnId,
+    Action, Budget, CeilingAction, Fit, Input, Interval, Loss, LostAttempt, Mark, Moment, Notice, Segment, Stage,
+    StageTiming, Timing, TurnId,
 };
 
 /// Further keys in one turn are ignored.
 const MOST_KEYS: usize = 64;
+/// "Yes" may go on as "yes, but not Tuesday".
+const SILENCE_BEFORE_A_WRITE: Duration = Duration::from_millis(700);
 
 /// What ended the caller's latest input.
 #[derive(Debug, PartialEq)]
-enum Input {
+enum Latest {
     Speech,
     Key,
     Message,
+    FailedTransfer,
 }
 
 #[derive(Debug)]
@@ -31,12 +34,13 @@ pub(crate) struct Turn {
     /// The first and the latest speech sample that is known.
     speech: Option<(Duration, Duration)>,
     speaking: bool,
-    latest: Input,
+    latest: Latest,
     hearing: Hearing,
     /// Typed words, and the first half of a joined turn.
     earlier: String,
     pub(crate) text: String,
     pub(crate) keys: String,
+    fit: Fit,
     /// `None` while the caller is speaking.
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) attempt: Option<Attempt>,
@@ -48,18 +52,17 @@ pub(crate) struct Turn {
 
 impl Turn {
     pub(crate) fn open(began: Moment, step: &mut Step) -> Self {
-        let id = TurnId(step.next_id());
-        step.notify(Notice::Opened(id));
         Self {
-            id,
+            id: step.open_turn(),
             began,
             speech: None,
             speaking: false,
-            latest: Input::Speech,
+            latest: Latest::Speech,
             hearing: Hearing::default(),
             earlier: String::new(),
             text: String::new(),
             keys: String::new(),
+            fit: Fit::Unknown,
             endpoint: None,
             attempt: None,
             lost: Vec::new(),
@@ -69,7 +72,7 @@ impl Turn {
     }
 
     pub(crate) fn on_speech(&mut self, mark: Mark, step: &mut Step) {
-        self.go_on(Input::Speech, step);
+        self.go_on(Latest::Speech, step);
         self.speaking = true;
         self.speech = Some((self.speech.map_or(mark.position, |(first, _)| first), mark.position));
     }
@@ -85,14 +88,23 @@ impl Turn {
     pub(crate) fn on_key(&mut self, key: char, step: &mut Step) {
         if self.keys.len() < MOST_KEYS {
             self.keys.push(key);
-            self.end_input(Input::Key, step);
+            self.end_input(Latest::Key, step);
+            self.weigh(step);
         }
     }
 
     pub(crate) fn on_message(&mut self, message: &str, step: &mut Step) {
         self.earlier = join(&self.earlier, message);
-        self.end_input(Input::Message, step);
+        self.end_input(Latest::Message, step);
         self.reread(step);
+    }
+
+    pub(crate) fn on_failed_transfer(&mut self, step: &mut Step) {
+        self.end_input(Latest::FailedTransfer, step);
+    }
+
+    pub(crate) fn on_fit(&mut self, fit: Fit) {
+        self.fit = fit;
     }
 
     pub(crate) fn on_transcript(&mut self, lane: usize, segment: Segment, step: &mut Step) {
@@ -116,7 +128,7 @@ impl Turn {
         self.lost.extend(self.attempt.take().map(|attempt| attempt.lose(loss, step)));
     }
 
-    fn end_input(&mut self, input: Input, step: &mut Step) {
+    fn end_input(&mut self, input: Latest, step: &mut Step) {
         let finalizing = self.endpoint.take().and_then(|endpoint| endpoint.finalizing);
         self.go_on(input, step);
         if !self.speaking {
@@ -124,11 +136,14 @@ impl Turn {
         }
     }
 
-    /// New input takes back the commit, and everything that was built on it.
-    fn go_on(&mut self, input: Input, step: &mut Step) {
+    /// New input takes back the commit, and everything that was built on it. A reply that tells of a write is kept
+    /// until there are new words, since a cough must not lose it.
+    fn go_on(&mut self, input: Latest, step: &mut Step) {
         self.latest = input;
         self.endpoint = None;
-        self.lose_attempt(Loss::CallerWentOn, step);
+        if !self.has_written() {
+            self.lose_attempt(Loss::CallerWentOn, step);
+        }
         self.stop_acknowledgement(step);
     }
 
@@ -143,7 +158,30 @@ impl Turn {
         if text != self.text {
             step.notify(Notice::CallerWords(self.id, text.clone()));
             self.text = text;
+            self.weigh(step);
         }
+    }
+
+    fn weigh(&mut self, step: &mut Step) {
+        self.fit = Fit::Unknown;
+        step.act(Action::Weigh(self.input()));
+    }
+
+    pub(crate) fn input(&self) -> Input {
+        let transfer_failed = self.latest == Latest::FailedTransfer;
+        Input { words: self.text.clone(), keys: self.keys.clone(), transfer_failed }
+    }
+
+    pub(crate) fn has_written(&self) -> bool {
+        self.attempt.as_ref().is_some_and(Attempt::has_written)
+    }
+
+    /// When the attempt that is waiting to write may do so, if the caller adds nothing.
+    pub(crate) fn write_deadline(&self) -> Option<Moment> {
+        let waiting = self.attempt.as_ref().is_some_and(|attempt| attempt.writing.wants_to_write());
+        let endpoint = self.endpoint.as_ref().filter(|_| waiting && self.coverage() == Coverage::Final)?;
+        let silence = if self.latest == Latest::Speech { SILENCE_BEFORE_A_WRITE } else { Duration::ZERO };
+        endpoint.committed.map(|committed| committed.max(endpoint.last + silence))
     }
 
     /// How long the caller has been speaking, short pauses included.
@@ -187,7 +225,7 @@ impl Turn {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.text.is_empty() && self.keys.is_empty()
+        self.text.is_empty() && self.keys.is_empty() && self.latest != Latest::FailedTransfer
     }
 
     /// It holds more than speech, so it cannot be a noise or a murmur.
@@ -195,20 +233,31 @@ impl Turn {
         !self.keys.is_empty() || !self.earlier.is_empty()
     }
 
-    /// `None` for a message or a `#`, which end the turn by themselves.
+    /// `None` for a message, a `#` or the last key that is expected, which end the turn by themselves.
     pub(crate) fn reading(&self) -> Option<Reading> {
         match self.latest {
-            Input::Message => None,
-            Input::Key => (!self.keys.ends_with('#')).then_some(Reading::UnfinishedDigits),
+            Latest::Message | Latest::FailedTransfer => None,
+            Latest::Key => {
+                (!self.keys.ends_with('#') && self.fit != Fit::Complete).then_some(Reading::UnfinishedDigits)
+            }
             // A transcript that is behind always looks unfinished.
-            Input::Speech if !self.is_accounted_for() => Some(Reading::Unsure),
-            Input::Speech => Some(Reading::of(&self.text)),
+            Latest::Speech if !self.is_accounted_for() => Some(Reading::Unsure),
+            Latest::Speech => Some(match (self.fit, Reading::of(&self.text)) {
+                (Fit::Unfinished, _) => Reading::UnfinishedDigits,
+                // "Tuesday at three, or" is not whole, whatever was asked.
+                (Fit::Complete, Reading::Unsure | Reading::UnfinishedDigits) => Reading::Finished,
+                (_, reading) => reading,
+            }),
         }
     }
 
     /// The caller's input as the LLM is told it.
     pub(crate) fn message(&self) -> String {
-        if self.keys.is_empty() { self.text.clone() } else { join(&self.text, &format!("(keypad: {})", self.keys)) }
+        match self.latest {
+            Latest::FailedTransfer => "(the transfer failed)".to_owned(),
+            _ if self.keys.is_empty() => self.text.clone(),
+            _ => join(&self.text, &format!("(keypad: {})", self.keys)),
+        }
     }
 
     pub(crate) fn advance_endpoint(&mut self, habit: Duration, step: &mut Step) {
@@ -235,7 +284,7 @@ impl Turn {
         let acknowledgement = self.acknowledgement.as_ref().and_then(|line| line.playback.sent);
         Timing {
             speech: Interval::new(self.began.min(last), last),
-            last_position: self.last_position().filter(|_| self.latest == Input::Speech),
+            last_position: self.last_position().filter(|_| self.latest == Latest::Speech),
             first_sound: acknowledgement.map(|sent| sent.start),
             answer: None,
             acknowledgement,

@@ -86,6 +86,7 @@ impl Agent {
             tts: lanes(&self.file.tts, &self.tts),
             lines: self.stored.get().map(StoredAudio::lines).unwrap_or_default(),
             idle_after: Some(self.file.idle.after),
+            writes: false,
             max_call_length: self.file.max_call_length,
         }
     }

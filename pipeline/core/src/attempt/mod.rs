@@ -6,13 +6,14 @@ mod writing;
 use std::time::Duration;
 
 pub(crate) use voicing::Voicing;
-pub(crate) use writing::Writing;
+use writing::Text;
+pub(crate) use writing::{Leave, Question, Writing};
 
 use crate::speech::Phraser;
 use crate::step::{Step, Tally};
 use crate::{
-    Action, AttemptId, CeilingAction, Interval, Loss, LostAttempt, Moment, Said, Settings, Stage, StageTiming, TurnId,
-    VoiceEvent, Winner, WriterEvent,
+    Action, AttemptId, CeilingAction, Interval, Loss, LostAttempt, Moment, Settings, Stage, StageTiming, VoiceEvent,
+    Winner, WriterEvent, sentences,
 };
 
 #[derive(Debug)]
@@ -38,18 +39,23 @@ enum WordsInHand {
 }
 
 impl Attempt {
-    pub(crate) fn start(turn: TurnId, text: String, conversation: Vec<Said>, lane: usize, step: &mut Step) -> Self {
+    pub(crate) fn start(question: Question, text: String, lane: usize, step: &mut Step) -> Self {
         let id = AttemptId(step.next_id());
         Self {
             id,
             text,
             started: step.now,
-            writing: Writing::start(turn, id, conversation, lane, step),
+            writing: Writing::start(question, id, lane, step),
             voicing: Voicing::new(id),
             phraser: Phraser::default(),
             words_in_hand: WordsInHand::NotYet,
             committed: false,
         }
+    }
+
+    /// It has been let write, so it stands whatever the caller does next.
+    pub(crate) fn has_written(&self) -> bool {
+        self.writing.leave == Leave::Given
     }
 
     pub(crate) fn commit(&mut self, step: &mut Step) {
@@ -60,9 +66,15 @@ impl Attempt {
 
     pub(crate) fn on_writer(&mut self, lane: usize, event: WriterEvent, step: &mut Step) {
         let was_open = self.writing.is_open();
-        if let Some(token) = self.writing.on_event(lane, event, step) {
-            self.phraser.push(&token).into_iter().for_each(|phrase| self.voicing.add(phrase, step));
-        }
+        let turns_to_a_tool = matches!(event, WriterEvent::Working(_) | WriterEvent::WantsToWrite);
+        let phrases = match self.writing.on_event(lane, event, step) {
+            Some(Text::Token(token)) => self.phraser.push(&token),
+            Some(Text::Sentences(text)) => [self.phraser.finish(), sentences(&text)].concat(),
+            // "Let me look" must not wait for the tool.
+            None if turns_to_a_tool && was_open && lane == self.writing.lane() => self.phraser.finish(),
+            None => Vec::new(),
+        };
+        phrases.into_iter().for_each(|phrase| self.voicing.add(phrase, step));
         if was_open && self.writing.is_whole() {
             self.phraser.finish().into_iter().for_each(|phrase| self.voicing.add(phrase, step));
         }

@@ -1,8 +1,13 @@
 //! The LLM's part of an attempt: the `dispatch` and `ttft` ceilings, the race and the hard timeout.
 
+use std::time::Duration;
+
 use crate::race::{Race, Succession};
 use crate::step::{Step, Tally};
-use crate::{Action, AttemptId, CeilingAction, Interval, Moment, Said, Settings, StageTiming, TurnId, WriterEvent};
+use crate::{
+    Action, AttemptId, CeilingAction, Input, Interval, Moment, Said, Sequel, Settings, Source, StageTiming, TurnId,
+    WriterEvent,
+};
 
 #[derive(Debug, PartialEq)]
 enum State {
@@ -11,11 +16,31 @@ enum State {
     Failed,
 }
 
+/// What an attempt answers.
+#[derive(Debug)]
+pub(crate) struct Question {
+    pub(crate) turn: TurnId,
+    pub(crate) conversation: Vec<Said>,
+    pub(crate) input: Input,
+}
+
+/// Whether the attempt's tools may write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Leave {
+    NotAsked,
+    Wanted,
+    Given,
+}
+
+pub(super) enum Text {
+    Token(String),
+    Sentences(String),
+}
+
 #[derive(Debug)]
 pub(crate) struct Writing {
-    turn: TurnId,
+    question: Question,
     attempt: AttemptId,
-    conversation: Vec<Said>,
     race: Race,
     state: State,
     asked: Moment,
@@ -26,23 +51,23 @@ pub(crate) struct Writing {
     last_progress: Moment,
     dispatch_action: Option<CeilingAction>,
     ttft_action: Option<CeilingAction>,
+    /// What the tool that is running adds to the hard timeout.
+    grace: Duration,
+    /// When it first turned to a tool.
+    pub(crate) working_since: Option<Moment>,
+    pub(crate) leave: Leave,
+    pub(crate) source: Source,
+    pub(crate) sequel: Option<Sequel>,
     pub(crate) first_token: Option<Moment>,
     pub(crate) tokens: u32,
 }
 
 impl Writing {
-    pub(super) fn start(
-        turn: TurnId,
-        attempt: AttemptId,
-        conversation: Vec<Said>,
-        lane: usize,
-        step: &mut Step,
-    ) -> Self {
+    pub(super) fn start(question: Question, attempt: AttemptId, lane: usize, step: &mut Step) -> Self {
         step.tally.llm.requests += 1;
         let writing = Self {
-            turn,
+            question,
             attempt,
-            conversation,
             race: Race::new(lane),
             state: State::Open,
             asked: step.now,
@@ -52,6 +77,11 @@ impl Writing {
             last_progress: step.now,
             dispatch_action: None,
             ttft_action: (lane > 0).then_some(CeilingAction::FailedOver),
+            grace: Duration::ZERO,
+            working_since: None,
+            leave: Leave::NotAsked,
+            source: Source::Llm,
+            sequel: None,
             first_token: None,
             tokens: 0,
         };
@@ -80,8 +110,8 @@ impl Writing {
         self.race.untried(&settings.llm).next()
     }
 
-    /// Returns the event's token, if it is part of the reply.
-    pub(super) fn on_event(&mut self, lane: usize, event: WriterEvent, step: &mut Step) -> Option<String> {
+    /// Returns the event's text, if it is part of the reply.
+    pub(super) fn on_event(&mut self, lane: usize, event: WriterEvent, step: &mut Step) -> Option<Text> {
         if !self.is_open() || !self.race.running().contains(&lane) {
             return None;
         }
@@ -89,22 +119,55 @@ impl Writing {
             WriterEvent::Prepared => self.preparing = false,
             WriterEvent::RequestWritten(at) => _ = self.written.get_or_insert(at.clamp(self.asked, step.now)),
             WriterEvent::Text(token) => {
-                if self.first_token.is_none() {
-                    self.first_token = Some(step.now);
-                    self.written.get_or_insert(step.now);
-                    for loser in self.race.settle(lane, &mut step.tally.llm) {
-                        step.act(Action::StopWriter(self.attempt, loser));
-                    }
-                    self.ttft_action = self.race.outcome().or(self.ttft_action);
-                }
+                self.progress(lane, step);
+                self.first_token.get_or_insert(step.now);
+                self.written.get_or_insert(step.now);
                 self.tokens += 1;
-                self.last_progress = step.now;
-                return Some(token);
+                return Some(Text::Token(token));
+            }
+            WriterEvent::Sentences(text) => {
+                self.progress(lane, step);
+                self.first_token.get_or_insert(step.now);
+                return Some(Text::Sentences(text));
+            }
+            WriterEvent::Source(source) => self.source = source,
+            WriterEvent::Then(sequel) => self.sequel = Some(sequel),
+            WriterEvent::Working(at_most) => self.turn_to_a_tool(lane, at_most, step),
+            WriterEvent::WantsToWrite => {
+                self.turn_to_a_tool(lane, Duration::ZERO, step);
+                if std::mem::replace(&mut self.leave, Leave::Wanted) == Leave::Given {
+                    self.give_leave(step);
+                }
             }
             WriterEvent::Finished if self.first_token.is_some() => self.state = State::Whole,
             WriterEvent::Finished | WriterEvent::Failed => self.fail(lane, step),
         }
         None
+    }
+
+    /// The first lane to say or do anything wins the race, so that no two run tools.
+    fn progress(&mut self, lane: usize, step: &mut Step) {
+        for loser in self.race.settle(lane, &mut step.tally.llm) {
+            step.act(Action::StopWriter(self.attempt, loser));
+        }
+        self.ttft_action = self.race.outcome().or(self.ttft_action);
+        (self.last_progress, self.grace) = (step.now, Duration::ZERO);
+        (self.may_race, self.preparing) = (false, false);
+    }
+
+    fn turn_to_a_tool(&mut self, lane: usize, at_most: Duration, step: &mut Step) {
+        self.progress(lane, step);
+        self.working_since.get_or_insert(step.now);
+        self.grace = at_most;
+    }
+
+    pub(crate) fn give_leave(&mut self, step: &mut Step) {
+        (self.leave, self.last_progress) = (Leave::Given, step.now);
+        step.act(Action::MayWrite(self.attempt, self.lane()));
+    }
+
+    pub(crate) fn wants_to_write(&self) -> bool {
+        self.is_open() && self.leave == Leave::Wanted
     }
 
     pub(super) fn advance(&mut self, step: &mut Step) {
@@ -143,7 +206,7 @@ impl Writing {
     }
 
     fn timeout(&self, settings: &Settings) -> Option<Moment> {
-        self.is_open().then(|| self.last_progress + settings.llm.timeout)
+        self.is_open().then(|| self.last_progress + self.grace + settings.llm.timeout)
     }
 
     fn fail(&mut self, lane: usize, step: &mut Step) {
@@ -158,6 +221,7 @@ impl Writing {
             Succession::TakeOver(next) => {
                 self.ttft_action = Some(CeilingAction::FailedOver);
                 self.last_progress = step.now;
+                self.leave = if self.leave == Leave::Given { Leave::Given } else { Leave::NotAsked };
                 self.ask(next, step);
             }
             Succession::Exhausted => self.state = State::Failed,
@@ -165,7 +229,9 @@ impl Writing {
     }
 
     fn ask(&self, lane: usize, step: &mut Step) {
-        step.act(Action::Ask { turn: self.turn, attempt: self.attempt, lane, conversation: self.conversation.clone() });
+        let (turn, attempt) = (self.question.turn, self.attempt);
+        let (conversation, input) = (self.question.conversation.clone(), self.question.input.clone());
+        step.act(Action::Ask { turn, attempt, lane, conversation, input });
     }
 
     pub(super) fn stream(&self, started: Moment) -> Interval {
@@ -174,11 +240,13 @@ impl Writing {
 
     pub(super) fn stages(&self, started: Moment, now: Moment) -> [StageTiming; 2] {
         let lane = self.lane();
-        let dispatch = Some(Interval::new(started, self.written.unwrap_or(now)));
+        let dispatch = Some(Interval::new(started, self.written.or(self.first_token).unwrap_or(now)));
+        // A reply that no model wrote went without nothing.
+        let action = self.dispatch_action.filter(|_| self.written.is_some() || self.first_token.is_none());
         let ttft = self.written.map(|written| Interval::new(written, self.first_token.unwrap_or(now)));
         [
-            StageTiming { interval: dispatch, action: self.dispatch_action, lane },
-            StageTiming { interval: ttft, action: self.ttft_action, lane },
+            StageTiming { interval: dispatch, action, lane },
+            StageTiming { interval: ttft, action: self.ttft_action.filter(|_| ttft.is_some()), lane },
         ]
     }
 }

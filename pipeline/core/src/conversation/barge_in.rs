@@ -77,9 +77,12 @@ impl State {
     }
 
     pub(super) fn discard_noise(&mut self, step: &mut Step) {
-        if !step.is_due(self.discard_deadline(step.settings)) {
-            return;
+        if step.is_due(self.discard_deadline(step.settings)) {
+            self.discard_turn(step);
         }
+    }
+
+    pub(super) fn discard_turn(&mut self, step: &mut Step) {
         self.resume(step);
         let Some(mut turn) = self.turn.take() else { return };
         turn.lose_attempt(Loss::TranscriptChanged, step);
@@ -134,7 +137,7 @@ fn is_unprompted(reply: &Reply, at: Moment) -> bool {
 }
 
 fn was_going_on(reply: &Reply, at: Moment) -> bool {
-    let Some(first) = &reply.turn else { return false };
+    let Some(first) = reply.turn.as_ref().filter(|first| !first.has_written()) else { return false };
     let unfinished = first.reading().is_some_and(|reading| reading != Reading::Finished);
     let soon = reply.began().is_none_or(|began| at - began < GOING_ON_WHEN_UNFINISHED);
     is_unprompted(reply, at) || (unfinished && soon)

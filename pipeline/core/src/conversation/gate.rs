@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::State;
-use crate::attempt::Attempt;
+use crate::attempt::{Attempt, Question};
 use crate::hearing::Coverage;
 use crate::playback::StoredPlayback;
 use crate::reply::Reply;
@@ -29,7 +29,7 @@ impl State {
         } else if let Some(attempt) = &mut turn.attempt {
             attempt.commit(step);
         }
-        let open = committed && turn.is_accounted_for();
+        let open = committed && if step.settings.writes { turn.is_transcribed() } else { turn.is_accounted_for() };
         match &turn.attempt {
             Some(attempt) if open && attempt.failure().is_some() => self.fall_back(turn, Stored::Apology, step),
             Some(attempt) if open && attempt.voicing.first_sound().is_some() => {
@@ -61,8 +61,9 @@ impl State {
             }
         }
         if turn.attempt.is_none() && self.is_worth_an_attempt(turn, step.settings) {
-            let conversation = self.history.followed_by(&message);
-            turn.attempt = Some(Attempt::start(turn.id, message, conversation, turn.writer, step));
+            let question =
+                Question { turn: turn.id, conversation: self.history.followed_by(&message), input: turn.input() };
+            turn.attempt = Some(Attempt::start(question, message, turn.writer, step));
             let on_partial = turn.coverage() != Coverage::Final;
             if let Some(finalizing) = turn.endpoint.as_mut().and_then(|endpoint| endpoint.finalizing.as_mut()) {
                 finalizing.used_partial = on_partial;
@@ -102,14 +103,14 @@ impl State {
         self.habit = self.habit * 3 / 4;
     }
 
-    /// Leaves the acknowledgement's own first packet the time that any other gets.
     pub(super) fn acknowledgement_deadline(&self, settings: &Settings) -> Option<Moment> {
         let endpoint = self.turn.as_ref().filter(|_| self.reply.is_none())?.endpoint.as_ref()?;
-        (!endpoint.budget_checked).then(|| endpoint.last + settings.budget.turn.saturating_sub(settings.budget.rtp))
+        (!endpoint.budget_checked).then(|| endpoint.last_moment_to_cover(&settings.budget))
     }
 
     fn acknowledge(&mut self, step: &mut Step) {
-        if !step.is_due(self.acknowledgement_deadline(step.settings)) {
+        let holds = step.is_due(self.holding_deadline(step.settings));
+        if !holds && !step.is_due(self.acknowledgement_deadline(step.settings)) {
             return;
         }
         let Some(turn) = &mut self.turn else { return };
@@ -121,7 +122,7 @@ impl State {
             .last_acknowledged
             .is_none_or(|last| last + 1 < self.replies && (self.acknowledgements + 1) * 2 <= self.replies + 1);
         let choices = step.settings.lines.acknowledgements();
-        if said_something && sparing && choices > 0 && endpoint.committed.is_some() && !endpoint.is_held() {
+        if holds || (said_something && sparing && choices > 0 && endpoint.committed.is_some() && !endpoint.is_held()) {
             let line = Stored::Acknowledgement(self.acknowledgements as usize % choices);
             turn.acknowledgement = StoredPlayback::start(line, step);
             self.acknowledgements += 1;

@@ -10,6 +10,7 @@ use crate::{Action, HangUpCause, Moment, Settings, Stored};
 
 /// Sound that has just begun puts the idle prompt off until its words have had this long to come.
 const TIME_FOR_WORDS: Duration = Duration::from_secs(4);
+const TIME_TO_TYPE: Duration = Duration::from_secs(60);
 
 impl State {
     /// Only words count as the caller being there: noise does not restart the wait.
@@ -17,7 +18,8 @@ impl State {
         if self.reply.is_some() || self.on_hold || self.closing {
             return None;
         }
-        let deadline = self.idle_since + settings.idle_after?;
+        let deadline =
+            self.idle_since + settings.idle_after?.max(if self.types { TIME_TO_TYPE } else { Duration::ZERO });
         match &self.turn {
             None => Some(deadline),
             Some(turn) => turn.is_empty().then(|| deadline.max(turn.began.min(deadline) + TIME_FOR_WORDS)),

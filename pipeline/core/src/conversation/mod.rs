@@ -3,6 +3,7 @@
 mod barge_in;
 mod gate;
 mod idle;
+mod tools;
 
 use std::time::Duration;
 
@@ -14,7 +15,10 @@ use crate::playback::Packet;
 use crate::reply::Reply;
 use crate::step::{Step, Tally};
 use crate::turn::Turn;
-use crate::{Action, AttemptId, Event, Loss, Mark, Moment, Notice, Settings, Source, Speaker, Stored, TurnReport};
+use crate::{
+    Action, AttemptId, Event, HangUpCause, Loss, Mark, Moment, Notice, Sequel, Settings, Source, Speaker, Stored,
+    TurnReport,
+};
 
 /// Decides who speaks when, and what is played.
 #[derive(Debug)]
@@ -43,6 +47,8 @@ struct State {
     failures_in_a_row: u32,
     idle_since: Moment,
     idle_prompted: bool,
+    /// The caller has typed a message.
+    types: bool,
     on_hold: bool,
     /// The agent has begun its last words, and no longer listens.
     closing: bool,
@@ -75,6 +81,8 @@ impl Conversation {
             turn.and_then(|turn| turn.attempt.as_ref()?.next_deadline(settings, tally)),
             state.reply.as_ref().and_then(|reply| reply.next_deadline(settings, tally)),
             state.acknowledgement_deadline(settings),
+            state.holding_deadline(settings),
+            state.write_deadline(),
             state.overlap_deadline(),
             state.discard_deadline(settings),
             state.idle_deadline(settings),
@@ -94,7 +102,16 @@ impl State {
             Event::SpeechPaused(mark) => self.turn.iter_mut().for_each(|turn| turn.on_pause(mark, step)),
             Event::Key(key) => self.open_turn(step.now, step).on_key(key, step),
             Event::Typed(message) if message.trim().is_empty() => {}
-            Event::Typed(message) => self.open_turn(step.now, step).on_message(&message, step),
+            Event::Typed(message) => {
+                self.types = true;
+                self.open_turn(step.now, step).on_message(&message, step);
+            }
+            Event::Fit(fit) => self.turn.iter_mut().for_each(|turn| turn.on_fit(fit)),
+            Event::TransferFailed if self.closing && self.reply.is_none() => {
+                self.closing = false;
+                self.open_turn(step.now, step).on_failed_transfer(step);
+            }
+            Event::TransferFailed => {}
             // Words with no speech behind them were made up.
             Event::Transcript(lane, segment) => {
                 let Some(turn) = &mut self.turn else { return };
@@ -139,6 +156,7 @@ impl State {
             self.prepare_answer(step);
             self.advance_reply(step);
         }
+        self.let_write(step);
         self.watch_the_clock(step);
     }
 
@@ -164,15 +182,18 @@ impl State {
 
     fn advance_reply(&mut self, step: &mut Step) {
         self.reply.iter_mut().for_each(|reply| reply.advance(step));
+        self.stop_listening_before_a_transfer(step);
         let Some(reply) = self.reply.take_if(|reply| reply.is_over()) else { return };
         // The last packet may have been on its way when playout was paused.
         if matches!(std::mem::take(&mut self.overlap), Overlap::Paused { .. }) {
             step.act(Action::Resume);
         }
         self.finish_reply(&reply, false, step);
-        match reply.then_hang_up {
-            Some(cause) => self.hang_up(cause, step),
-            None => step.act(Action::ReadAhead(self.history.followed_by(""))),
+        match (reply.then_hang_up, reply.sequel()) {
+            (Some(cause), _) => self.hang_up(cause, step),
+            (_, Some(Sequel::HangUp)) => self.hang_up(HangUpCause::Finished, step),
+            (_, Some(Sequel::Transfer(target))) => step.act(Action::Transfer(target.clone())),
+            (None, None) => step.act(Action::ReadAhead(self.history.followed_by(""))),
         }
     }
 
@@ -197,6 +218,7 @@ impl State {
         }
         let Some(mut turn) = self.turn.take() else { return };
         let mut timing = turn.timing(step.now, &step.settings.budget);
+        let source = turn.attempt.as_ref().map_or(Source::Llm, |attempt| attempt.writing.source);
         turn.lose_attempt(Loss::CallEnded, step);
         if turn.is_empty() {
             return step.notify(Notice::Discarded(turn.id));
@@ -207,8 +229,9 @@ impl State {
             caller_text: turn.text,
             keys: turn.keys,
             agent_text: turn.acknowledgement.map(|line| line.heard()).unwrap_or_default(),
-            source: Source::Llm,
+            source,
             interrupted: true,
+            cut_short: true,
             playout: None,
             barge_ins: Vec::new(),
             timing: Some(timing),

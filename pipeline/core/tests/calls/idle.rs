@@ -52,3 +52,11 @@ fn the_longest_call_ends_with_a_goodbye_that_cannot_be_interrupted() {
     assert_eq!(call.heard().last(), Some(&"Goodbye now."));
     assert_eq!(call.times_of(&Action::HangUp(HangUpCause::TooLong)).len(), 1);
 }
+
+#[test]
+fn a_caller_who_types_is_given_a_minute() {
+    let mut call = Call::new(Setup { idle_after: Some(10_000), ..Setup::default() });
+    call.at(1_000, Event::Typed("When do you open?".into())).run_until(60_000);
+    assert_eq!(call.heard(), [REPLY]);
+    assert_eq!(call.run_until(70_000).heard(), [REPLY, "Are you still there?"]);
+}

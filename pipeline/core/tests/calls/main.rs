@@ -9,3 +9,4 @@ mod line;
 mod properties;
 mod simulated;
 mod speculation;
+mod tools;

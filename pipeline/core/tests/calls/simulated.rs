@@ -40,6 +40,11 @@ pub struct Setup {
     pub tts: Vec<Provider>,
     /// How long the optional steps before a request take.
     pub preparing: u64,
+    /// Stands in for the LLM: what each request gives, and how long after the event before. It stops at
+    /// `WantsToWrite` until it is let.
+    pub script: Vec<(u64, WriterEvent)>,
+    /// Judges the words and keys so far.
+    pub expecting: fn(&str) -> Fit,
     pub greeting: Option<&'static str>,
     pub acknowledgements: Vec<&'static str>,
     pub idle_after: Option<u64>,
@@ -50,7 +55,18 @@ impl Default for Setup {
     fn default() -> Self {
         let (stt, llm, tts) = (vec![taking(50)], vec![taking(50)], vec![taking(50)]);
         let (greeting, acknowledgements) = (None, Vec::new());
-        Self { stt, llm, tts, preparing: 0, greeting, acknowledgements, idle_after: None, max_call_length: NEVER }
+        Self {
+            stt,
+            llm,
+            tts,
+            preparing: 0,
+            script: Vec::new(),
+            expecting: |_| Fit::Unknown,
+            greeting,
+            acknowledgements,
+            idle_after: None,
+            max_call_length: NEVER,
+        }
     }
 }
 
@@ -96,6 +112,7 @@ impl Call {
             tts: lanes(&setup.tts),
             lines: lines.clone(),
             idle_after: setup.idle_after.map(ms),
+            writes: setup.script.iter().any(|(_, event)| *event == WriterEvent::WantsToWrite),
             max_call_length: ms(setup.max_call_length),
         });
         let mut call = Self {
@@ -178,11 +195,21 @@ impl Call {
             }
             Action::RaceRecogniser(lane) => self.recognise(*lane, self.settled),
             Action::Settle(position) => self.settled = position.as_millis() as u64,
+            Action::Weigh(input) => {
+                let fit = (self.setup.expecting)(&format!("{}{}", input.words, input.keys));
+                self.at(self.now, Event::Fit(fit));
+            }
+            Action::Ask { attempt, lane, .. } if !self.setup.script.is_empty() => {
+                self.follow_script(*attempt, *lane, 0)
+            }
+            Action::MayWrite(attempt, lane) => self.follow_script(*attempt, *lane, 1),
             Action::Ask { attempt, lane, .. } if self.setup.preparing > 10 => {
                 _ = self.unwritten.insert(*attempt, *lane)
             }
             Action::Ask { attempt, lane, .. } => self.write(*attempt, *lane),
-            Action::SkipOptional(attempt) => self.write(*attempt, self.unwritten[attempt]),
+            Action::SkipOptional(attempt) if self.setup.script.is_empty() => {
+                self.write(*attempt, self.unwritten[attempt])
+            }
             Action::Speak(attempt, lane, text) => self.voice(*attempt, *lane, text),
             Action::Play(clip, sound) => self.line.add(*clip, sound.length, false),
             Action::EndClip(clip) => self.line.add(*clip, Duration::ZERO, true),
@@ -203,6 +230,15 @@ impl Call {
         let text = heard.map(|(_, words)| words.as_str()).collect::<Vec<_>>().join(" ");
         let segment = Segment { text, start: ms(from), end: ms(self.now), is_final: true };
         self.at(self.now + self.setup.stt[lane].delay, Event::Transcript(lane, segment));
+    }
+
+    fn follow_script(&mut self, attempt: AttemptId, lane: usize, part: usize) {
+        let (script, mut time) = (self.setup.script.clone(), self.now);
+        for (wait, event) in script.split_inclusive(|(_, event)| *event == WriterEvent::WantsToWrite).nth(part).unwrap()
+        {
+            time += wait;
+            self.at(time, Event::Writer(attempt, lane, event.clone()));
+        }
     }
 
     fn write(&mut self, attempt: AttemptId, lane: usize) {

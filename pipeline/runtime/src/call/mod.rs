@@ -196,6 +196,7 @@ impl Running {
             LineEvent::Key(key) => self.events.push_back(Event::Key(key)),
             LineEvent::Typed(text) => self.events.push_back(Event::Typed(text)),
             LineEvent::Sent(sent) => self.on_sent(sent),
+            LineEvent::TransferFailed(error) => tracing::warn!("{error}"),
         }
     }
 
@@ -249,9 +250,10 @@ impl Running {
             Action::RaceRecogniser(lane) => self.ears.race(lane),
             Action::Settle(position) => self.ears.settle(position),
             Action::ReadAhead(conversation) => self.writers.read_ahead(conversation),
-            Action::Ask { turn, attempt, lane, conversation } => {
+            Action::Ask { turn, attempt, lane, conversation, .. } => {
                 self.writers.ask(attempt, lane, conversation, self.journal.trace.traceparent(turn));
             }
+            Action::Weigh(_) | Action::MayWrite(..) | Action::Transfer(_) => {}
             Action::SkipOptional(attempt) => self.writers.skip_optional(attempt),
             Action::StopWriter(attempt, lane) => self.writers.stop(attempt, lane),
             Action::Speak(attempt, lane, text) => {
@@ -276,6 +278,7 @@ impl Running {
                     HangUpCause::Idle => "idle",
                     HangUpCause::Failures => "provider_failed",
                     HangUpCause::TooLong => "too_long",
+                    HangUpCause::Finished => "agent_hung_up",
                 });
             }
             Action::Notify(notice) => self.journal.note(notice, watch),
@@ -286,6 +289,7 @@ impl Running {
         let cause = self.our_cause.unwrap_or(match ending.as_ref().map(|ending| ending.cause) {
             Some(EndCause::CallerHungUp) => "caller_hung_up",
             Some(EndCause::AgentHungUp) => "agent_hung_up",
+            Some(EndCause::Transferred) => "transferred",
             Some(EndCause::MediaTimeout) => "media_timeout",
             Some(EndCause::TransportFailed) | None => "transport_failed",
         });
