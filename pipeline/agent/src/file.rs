@@ -29,6 +29,9 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "budget",
     "idle",
     "fallback",
+    "tools",
+    "database",
+    "mcp",
 ];
 
 // None of these agrees to anything, since each may come before a "no".
@@ -72,6 +75,8 @@ pub struct AgentFile {
     pub trace_text: bool,
     /// Calls are to be recorded.
     pub record: bool,
+    /// What flows and the LLM can call.
+    pub tools: antiphon_tools::Toolset,
 }
 
 /// What happens when the caller says nothing.
@@ -140,6 +145,7 @@ impl AgentFile {
             max_call_length: top.read("max_call_length", |field| field.duration(SECOND..=HOUR * 24))?.unwrap_or(HOUR),
             trace_text: top.read("trace_text", Field::switch)?.unwrap_or(false),
             record: top.read("record", Field::switch)?.unwrap_or(false),
+            tools: crate::tools::read(&top)?,
             budget,
             stt,
             llm,

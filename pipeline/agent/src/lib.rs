@@ -12,8 +12,11 @@ mod file;
 mod section;
 mod source;
 mod stage;
+mod template;
+mod tools;
 mod variables;
 
 pub use error::AgentFileError;
 pub use file::{AgentFile, Fallback, Idle};
 pub use stage::{Choice, LlmProvider, StageConfig, Standby, SttProvider, TtsProvider};
+pub use template::{Filter, Part, Template};

@@ -71,7 +71,7 @@ fn line_at(bytes: &[u8], offset: usize) -> usize {
 }
 
 /// Takes UTF-8, and the UTF-16 that Notepad and PowerShell write.
-fn decode(bytes: &[u8]) -> std::result::Result<String, (usize, &'static str)> {
+pub(crate) fn decode(bytes: &[u8]) -> std::result::Result<String, (usize, &'static str)> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = bytes.as_chunks::<2>();
         let units: Vec<_> = pairs.iter().copied().map(unit).collect();
