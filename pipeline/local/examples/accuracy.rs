@@ -81,7 +81,7 @@ async fn hear(stt: &dyn Stt, clip: &Clip, audio: &[i16], live: Option<&dyn LlmSe
 async fn answer(llm: &dyn LlmSession, tts: &dyn Tts, said: &str) -> Outcome<[Duration; 3]> {
     let (job, asked, mut phrase, mut times) =
         (Job::new(Urgency::Committed, None), Instant::now(), String::new(), vec![]);
-    let mut reply = llm.reply(ChatRequest { messages: conversation(said), max_tokens: 60 }, job.clone());
+    let mut reply = llm.reply(ChatRequest { messages: conversation(said), max_tokens: 60, ..ChatRequest::default() }, job.clone());
     while let Some(event) = reply.recv().await {
         if let LlmEvent::Text(text) = event {
             phrase += &text;

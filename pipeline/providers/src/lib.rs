@@ -14,7 +14,7 @@ mod tts;
 pub use embedder::Embedder;
 pub use error::{FailureKind, ProviderError};
 pub use hosted::{Cartesia, Deepgram, OpenAiChat};
-pub use llm::{ChatRequest, Llm, LlmEvent, LlmSession, Message, Role, Usage};
+pub use llm::{ChatRequest, Llm, LlmEvent, LlmSession, Message, Role, ToolCall, ToolRound, ToolSpec, Usage};
 pub use provider::{Endpoint, Extra, Job, Provider, ProviderInfo, Secret, Urgency};
 pub use stt::{Stt, SttEvent, SttInput, SttStream, Transcript};
 pub use tts::{Tts, TtsEvent, TtsSession, Utterance};

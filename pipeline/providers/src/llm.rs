@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 
 use crate::{Job, Provider, ProviderError};
@@ -23,12 +24,49 @@ pub trait LlmSession: Send + Sync {
 }
 
 /// What a model is asked.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ChatRequest {
     /// The system prompt, if any, then the conversation.
     pub messages: Vec<Message>,
     /// The longest reply.
     pub max_tokens: u32,
+    /// What it may call. The embedded model ignores these.
+    pub tools: Vec<ToolSpec>,
+    /// What it has called since the last message, in order.
+    pub rounds: Vec<ToolRound>,
+}
+
+/// A tool that a model may call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolSpec {
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// The JSON Schema of its arguments, an object.
+    pub parameters: Value,
+}
+
+/// A model's request to run a tool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolCall {
+    /// What its result is sent back under.
+    pub id: String,
+    /// The tool, which may not exist.
+    pub name: String,
+    /// Whole, but not checked against the schema.
+    pub arguments: Map<String, Value>,
+    /// What the provider wants sent back with it, unread.
+    pub echo: Option<Value>,
+}
+
+/// A reply that called tools. A call is held only with its result, since providers refuse one that has none.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ToolRound {
+    /// The reply's words.
+    pub said: String,
+    /// Each call, and its result.
+    pub calls: Vec<(ToolCall, String)>,
 }
 
 /// One entry of a conversation.
@@ -38,6 +76,13 @@ pub struct Message {
     pub role: Role,
     /// What was said.
     pub text: String,
+}
+
+impl Message {
+    /// What `role` said.
+    pub fn new(role: Role, text: impl Into<String>) -> Self {
+        Self { role, text: text.into() }
+    }
 }
 
 /// Who said a message.
@@ -58,6 +103,10 @@ pub enum LlmEvent {
     RequestWritten(Instant),
     /// The next token's text. It is never empty.
     Text(String),
+    /// The reply's first tool call has begun, which counts as a token.
+    ToolCallBegun,
+    /// A call's arguments are whole. The reply may still fail.
+    ToolCall(ToolCall),
     /// The reply is whole.
     Finished {
         /// The model's reason, such as `stop` or `length`.

@@ -93,7 +93,9 @@ fn steps(script: &LlmScript, request: &LlmRequest, reply: &str, fault: Option<Fa
     };
     let delta = |delta: Value| chunk(json!([{"index": 0, "delta": delta, "finish_reason": null}]), Value::Null);
     let limit = ["max_tokens", "max_completion_tokens"].iter().find_map(|name| request.body[name].as_u64());
-    let tokens = tokens(reply);
+    let (calls, words): (Vec<_>, Vec<_>) = reply.split_inclusive('\n').partition(|line| line.starts_with('@'));
+    let words = words.concat();
+    let tokens = tokens(if calls.is_empty() { &words } else { words.trim_end() });
     let count = match fault {
         Some(Fault::DropAfter(count) | Fault::ErrorAfter(count)) => count,
         Some(Fault::Stall | Fault::Garbage | Fault::Oversized) => 0,
@@ -106,11 +108,24 @@ fn steps(script: &LlmScript, request: &LlmRequest, reply: &str, fault: Option<Fa
         steps.push(Step::Wait(if index == 0 { script.first_token_delay } else { script.token_delay }));
         steps.push(delta(json!({"content": token})));
     }
+    if count >= tokens.len() && !matches!(fault, Some(Fault::Stall | Fault::Garbage | Fault::Oversized)) {
+        let mut delay = if tokens.is_empty() { script.first_token_delay } else { script.token_delay };
+        for fragment in calls.iter().enumerate().flat_map(|(index, call)| fragments(index, call)) {
+            steps.push(Step::Wait(std::mem::replace(&mut delay, script.token_delay)));
+            steps.push(delta(json!({"tool_calls": [fragment]})));
+        }
+    }
     // The wait lets what is written leave before the connection is cut.
     let cut = [Step::Finish, Step::Wait(Duration::from_millis(5)), Step::Cut];
     match fault {
         None | Some(Fault::Refuse(_)) => {
-            let reason = if count < tokens.len() { "length" } else { "stop" };
+            let reason = if count < tokens.len() {
+                "length"
+            } else if calls.is_empty() {
+                "stop"
+            } else {
+                "tool_calls"
+            };
             steps.extend([
                 Step::Finish,
                 chunk(json!([{"index": 0, "delta": {}, "finish_reason": reason}]), Value::Null),
@@ -133,7 +148,7 @@ fn steps(script: &LlmScript, request: &LlmRequest, reply: &str, fault: Option<Fa
         Some(Fault::DropInToolArguments) => {
             let function = json!({"name": "book", "arguments": "{\"day\": \"Tues"});
             steps.push(delta(
-                json!({"tool_calls": [{"index": 0, "id": "1", "type": "function", "function": function}]}),
+                json!({"tool_calls": [{"index": calls.len(), "id": "1", "type": "function", "function": function}]}),
             ));
             steps.extend(cut);
         }
@@ -151,6 +166,32 @@ fn tokens(reply: &str) -> Vec<&str> {
     edges.windows(2).map(|edge| &reply[edge[0]..edge[1]]).filter(|token| !token.is_empty()).collect()
 }
 
+fn fragments(index: usize, call: &str) -> Vec<Value> {
+    let call = call[1..].trim_end();
+    let (name, arguments) = call.split_once(' ').unwrap_or((call, ""));
+    let function = json!({"name": name, "arguments": ""});
+    let first = json!({"index": index, "id": format!("call_{index}"), "type": "function", "function": function});
+    let characters: Vec<_> = arguments.chars().collect();
+    let piece = |piece| json!({"index": index, "function": {"arguments": String::from_iter(piece)}});
+    std::iter::once(first).chain(characters.chunks(5).map(piece)).collect()
+}
+
+/// Whether each tool call is followed at once by its result, and no result stands alone.
+fn calls_are_answered(messages: &[Value]) -> bool {
+    let mut open: Vec<&Value> = Vec::new();
+    for message in messages {
+        let answered = open.iter().position(|id| **id == message["tool_call_id"]);
+        match (message["role"] == "tool", answered) {
+            (true, Some(at)) => drop(open.remove(at)),
+            (false, _) if open.is_empty() => {
+                open.extend(message["tool_calls"].as_array().into_iter().flatten().map(|call| &call["id"]));
+            }
+            _ => return false,
+        }
+    }
+    open.is_empty()
+}
+
 fn complaint(request: &LlmRequest) -> Option<&'static str> {
     let (body, messages) = (&request.body, request.messages());
     if !body["model"].is_string() || body["stream"] != true {
@@ -159,6 +200,10 @@ fn complaint(request: &LlmRequest) -> Option<&'static str> {
         Some("chat needs messages, each with a role and content")
     } else if messages.iter().any(|(role, _)| !["system", "user", "assistant", "tool"].contains(role)) {
         Some("chat was sent an unknown role")
+    } else if !body["messages"].as_array().is_some_and(|messages| calls_are_answered(messages)) {
+        Some("each tool call must be followed by its result")
+    } else if body["tools"].as_array().is_some_and(Vec::is_empty) {
+        Some("`tools` may not be empty")
     } else {
         None
     }

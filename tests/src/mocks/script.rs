@@ -45,7 +45,8 @@ pub enum Interims {
 /// What the chat model writes.
 #[derive(Clone, Debug)]
 pub struct LlmScript {
-    /// A reply for each request, cycled. Each word is a token.
+    /// A reply for each request, cycled. Each word is a token. A line such as `@book {"day": "Tuesday"}` is a tool call,
+    /// whose arguments are streamed as written, a few characters at a time.
     pub replies: Vec<String>,
     /// The wait before the request's body is read, and so before the response's headers.
     pub read_delay: Duration,

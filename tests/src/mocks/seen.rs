@@ -53,9 +53,21 @@ pub struct LlmRequest {
 }
 
 impl LlmRequest {
-    /// The role and text of each message.
+    /// The names of the tools on offer.
+    pub fn tools(&self) -> Vec<&str> {
+        self.body["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|tool| tool["function"]["name"].as_str())
+            .collect()
+    }
+
+    /// The role and text of each message. One that only calls tools has an empty text.
     pub fn messages(&self) -> Vec<(&str, &str)> {
         let messages = self.body["messages"].as_array().into_iter().flatten();
-        messages.filter_map(|message| message["role"].as_str().zip(message["content"].as_str())).collect()
+        let texts =
+            messages.map(|message| (message, message["content"].as_str().or(message.get("tool_calls").map(|_| ""))));
+        texts.filter_map(|(message, text)| message["role"].as_str().zip(text)).collect()
     }
 }

@@ -11,7 +11,7 @@ use crate::{endpoint, job, next, vendors};
 
 pub fn question() -> ChatRequest {
     let messages = [(Role::System, "Be brief."), (Role::User, "Are you \"open\"?\n")];
-    ChatRequest { messages: messages.map(|(role, text)| Message { role, text: text.into() }).into(), max_tokens: 50 }
+    ChatRequest { messages: messages.map(|(role, text)| Message { role, text: text.into() }).into(), max_tokens: 50, ..ChatRequest::default() }
 }
 
 fn session(vendors: &Vendors) -> Box<dyn LlmSession> {

@@ -7,6 +7,7 @@ mod event_stream;
 mod http_pool;
 mod openai;
 mod openai_reply;
+mod openai_tools;
 mod service;
 mod socket;
 mod tls;

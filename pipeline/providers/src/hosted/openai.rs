@@ -14,8 +14,8 @@ use tokio::task::AbortHandle;
 use url::Url;
 
 use super::http_pool::{HttpPool, Lane};
-use super::openai_reply;
 use super::service::{Service, Vendor};
+use super::{openai_reply, openai_tools};
 use crate::{
     ChatRequest, Endpoint, Job, Llm, LlmEvent, LlmSession, Message, Provider, ProviderError, ProviderInfo, Role,
 };
@@ -132,9 +132,12 @@ fn body(service: &Service, request: &ChatRequest) -> Bytes {
         Role::User => "user",
         Role::Assistant => "assistant",
     };
-    let messages: Vec<_> =
-        request.messages.iter().map(|said| json!({"role": role(said.role), "content": said.text})).collect();
+    let messages = request.messages.iter().map(|said| json!({"role": role(said.role), "content": said.text}));
+    let messages: Vec<_> = messages.chain(request.rounds.iter().flat_map(openai_tools::messages)).collect();
     let mut body = json!({"model": service.info.model, "messages": messages, "stream": true, "stream_options": {"include_usage": true}});
+    if !request.tools.is_empty() {
+        body["tools"] = request.tools.iter().map(openai_tools::offer).collect();
+    }
     if !service.sets("max_tokens") && !service.sets("max_completion_tokens") {
         // OpenAI's newer models refuse the old name, and some other servers ignore the new one.
         let host = service.url.host_str().unwrap_or_default();

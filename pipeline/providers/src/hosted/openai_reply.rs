@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::event_stream::{EventStream, whole_body};
+use super::openai_tools::Calls;
 use super::service::{NETWORK_TIMEOUT, Service};
 use crate::{FailureKind, LlmEvent, ProviderError, Usage};
 
@@ -29,9 +30,13 @@ pub(super) async fn relay(
                 let cause = format!("{} ended the stream before the reply was whole", service.host());
                 return Err(service.error(FailureKind::Unavailable, cause));
             };
-            if let Some(text) = reply.read(service, &data)? {
-                let _ = events.send(LlmEvent::Text(text)).await;
+            for event in reply.read(service, &data)? {
+                let _ = events.send(event).await;
             }
+        }
+        let reason = reply.reason.as_deref().unwrap_or_default();
+        for call in reply.calls.finish(reason).map_err(|what| service.garbled(what))? {
+            let _ = events.send(LlmEvent::ToolCall(call)).await;
         }
         Ok(stream)
     };
@@ -78,14 +83,15 @@ struct Reply {
     reason: Option<String>,
     usage: Option<Usage>,
     thought: Thought,
+    calls: Calls,
 }
 
 impl Reply {
-    /// Takes one chunk, and returns what it adds to be said. Reasoning and tool calls add nothing.
-    fn read(&mut self, service: &Service, data: &[u8]) -> Result<Option<String>, ProviderError> {
+    /// Takes one chunk, and returns what it adds. Reasoning adds nothing.
+    fn read(&mut self, service: &Service, data: &[u8]) -> Result<Vec<LlmEvent>, ProviderError> {
         if data == b"[DONE]" {
             self.reason.get_or_insert_with(|| "stop".into());
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let chunk: Value = serde_json::from_slice(data).map_err(|_| service.garbled("an event that is not JSON"))?;
         if let Some(error) = [&chunk["error"], &chunk["x_groq"]["error"]].into_iter().find(|error| !error.is_null()) {
@@ -101,7 +107,7 @@ impl Reply {
         }
         let choice = &chunk["choices"][0];
         if choice["index"].as_u64().is_some_and(|index| index != 0) {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         match choice["finish_reason"].as_str() {
             Some("error" | "abort") => return Err(service.reported(&"the model stopped early".into())),
@@ -111,7 +117,13 @@ impl Reply {
         let text = ["content", "refusal"]
             .iter()
             .find_map(|name| choice["delta"][name].as_str().filter(|text| !text.is_empty()));
-        Ok(text.map(|text| self.thought.strip(text)).filter(|text| !text.is_empty()))
+        let text = text.map(|text| self.thought.strip(text)).filter(|text| !text.is_empty());
+        let mut events = Vec::from_iter(text.map(LlmEvent::Text));
+        for fragment in choice["delta"]["tool_calls"].as_array().into_iter().flatten() {
+            events.extend(self.calls.is_empty().then_some(LlmEvent::ToolCallBegun));
+            events.extend(self.calls.read(fragment).map_err(|what| service.garbled(what))?.map(LlmEvent::ToolCall));
+        }
+        Ok(events)
     }
 }
 

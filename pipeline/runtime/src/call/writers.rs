@@ -63,7 +63,7 @@ impl Writers {
         });
         let (session, job, skip) = (self.sessions[lane].clone(), requests.job.clone(), requests.skip_optional.clone());
         let messages = request::messages(self.agent.file.prompt.as_deref(), conversation);
-        let mut request = ChatRequest { messages, max_tokens: self.agent.file.max_tokens };
+        let mut request = ChatRequest { messages, max_tokens: self.agent.file.max_tokens, ..ChatRequest::default() };
         let (deliver, clock, delay) = (self.deliver.clone(), self.clock, self.injected_delay);
         let task = tokio::spawn(async move {
             let report = async |event| _ = deliver.send(Delivery::Engine(Event::Writer(attempt, lane, event))).await;
@@ -78,6 +78,7 @@ impl Writers {
                 match event {
                     LlmEvent::RequestWritten(at) => report(WriterEvent::RequestWritten(clock.moment(at))).await,
                     LlmEvent::Text(token) => report(WriterEvent::Text(token)).await,
+                    LlmEvent::ToolCallBegun | LlmEvent::ToolCall(_) => {}
                     LlmEvent::Finished { reason, usage } => {
                         let _ = deliver.send(Delivery::Written { attempt, reason, usage }).await;
                         return report(WriterEvent::Finished).await;

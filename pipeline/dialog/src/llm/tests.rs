@@ -1,0 +1,1 @@
+//! The tool loop against a scripted model and a real database.
