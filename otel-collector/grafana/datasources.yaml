@@ -1,0 +1,4 @@
+apiVersion: 1
+datasources:
+  - {name: Prometheus, uid: prometheus, type: prometheus, access: proxy, url: "http://127.0.0.1:9090", isDefault: true, jsonData: {timeInterval: 5s}}
+  - {name: Jaeger, uid: jaeger, type: jaeger, access: proxy, url: "http://127.0.0.1:16686"}
