@@ -2,12 +2,17 @@
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
+use std::thread;
+use std::time::Duration;
 
 use opentelemetry::{Array, KeyValue, Value};
 use opentelemetry_otlp::tonic_types::transport::ClientTlsConfig;
-use opentelemetry_otlp::{SpanExporter, WithTonicConfig};
+use opentelemetry_otlp::{SpanExporter, WithHttpConfig, WithTonicConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
+use reqwest::Url;
+
+const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
 /// A collector. The exporter reads the same variables again, and the headers and the timeout besides.
 pub(super) struct Destination {
@@ -35,8 +40,8 @@ impl Destination {
             Some((name, protocol)) => return Err(format!("{name} is `{protocol}`; use `http/protobuf` or `grpc`")),
         };
         let endpoint = match otlp_variable("ENDPOINT") {
-            Some((name, endpoint)) if !grpc && !has_scheme(&endpoint, "http") && !has_scheme(&endpoint, "https") => {
-                return Err(format!("{name} must begin with http:// or https://"));
+            Some((name, endpoint)) if !grpc && !is_http_url(&endpoint) => {
+                return Err(format!("{name} is not a URL that begins with http:// or https://"));
             }
             Some((_, endpoint)) => endpoint,
             None => if grpc { "http://localhost:4317" } else { "http://localhost:4318" }.to_owned(),
@@ -47,7 +52,7 @@ impl Destination {
     pub(super) fn exporter(&self) -> Result<SpanExporter, String> {
         let builder = SpanExporter::builder();
         let built = if !self.grpc {
-            builder.with_http().build()
+            builder.with_http().with_http_client(self.http_client()?).build()
         } else if has_scheme(&self.endpoint, "http") {
             builder.with_tonic().build()
         } else {
@@ -55,6 +60,23 @@ impl Destination {
             builder.with_tonic().with_tls_config(ClientTlsConfig::new().with_enabled_roots()).build()
         };
         built.map_err(|error| format!("cannot export traces: {error}"))
+    }
+
+    /// The exporter's own client cannot be built on a machine with no root certificates, and it would send spans
+    /// that are meant for this machine to a proxy.
+    fn http_client(&self) -> Result<reqwest::blocking::Client, String> {
+        let url = Url::parse(&self.endpoint).map_err(|error| error.to_string())?;
+        let timeout = otlp_variable("TIMEOUT").and_then(|(_, text)| text.parse().ok()).unwrap_or(DEFAULT_TIMEOUT_MS);
+        let mut builder = reqwest::blocking::Client::builder().timeout(Duration::from_millis(timeout));
+        if url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            builder = builder.no_proxy();
+        }
+        // A blocking client may not be built on a thread of the runtime.
+        let built = thread::spawn(|| builder.build()).join().map_err(|_| "cannot make an HTTP client for OTLP")?;
+        built.map_err(|error| format!("cannot make an HTTP client for OTLP: {error}"))
     }
 }
 
@@ -87,6 +109,10 @@ pub(super) fn resource() -> Resource {
 fn own_address() -> IpAddr {
     let addresses = if_addrs::get_if_addrs().unwrap_or_default().into_iter().map(|interface| interface.ip());
     addresses.filter(|ip| !ip.is_loopback()).min_by_key(IpAddr::is_ipv6).unwrap_or(Ipv4Addr::LOCALHOST.into())
+}
+
+fn is_http_url(endpoint: &str) -> bool {
+    Url::parse(endpoint).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 fn has_scheme(endpoint: &str, scheme: &str) -> bool {

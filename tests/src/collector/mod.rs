@@ -1,12 +1,14 @@
 //! An OTLP collector that keeps what it is sent, for tests to query.
 
 mod receiver;
+mod scrape;
 mod spans;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use receiver::Receiver;
+pub use scrape::total;
 pub use spans::{STAGES, Span, SpanRef, Spans};
 use tokio::sync::watch;
 

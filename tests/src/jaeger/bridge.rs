@@ -15,7 +15,7 @@ const BATCHES: usize = 256;
 /// Posts to Jaeger's Thrift port. Links become `FOLLOWS_FROM` references, as they do in Jaeger's own OTLP receiver.
 pub(super) fn to(jaeger: SocketAddr) -> impl Fn(Vec<Span>) + Send + Sync + 'static {
     let (queue, mut batches) = mpsc::channel::<Vec<Span>>(BATCHES);
-    let (client, url) = (super::client(), format!("http://{jaeger}/api/traces"));
+    let (client, url) = (crate::harness::http_client(), format!("http://{jaeger}/api/traces"));
     tokio::spawn(async move {
         while let Some(batch) = batches.recv().await {
             for spans in batch.chunk_by(|one, next| Arc::ptr_eq(&one.resource, &next.resource)) {

@@ -14,6 +14,7 @@ use tokio::net::TcpStream;
 use tokio::process::{Child, Command};
 
 use crate::collector::Span;
+use crate::harness::http_client;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(100);
@@ -75,7 +76,7 @@ impl Jaeger {
 
     /// The traces that a search of the query API finds, once they meet `condition`. Panics after a minute.
     pub async fn search(&self, query: &[(&str, &str)], condition: impl Fn(&[Value]) -> bool) -> Vec<Value> {
-        let (client, began) = (client(), Instant::now());
+        let (client, began) = (http_client(), Instant::now());
         loop {
             let response = client.get(format!("http://{}/api/traces", self.query)).query(query).send().await;
             let found: Value = response.expect("Jaeger answers").json().await.expect("JSON");
@@ -99,9 +100,4 @@ fn reserve(port: u16) -> io::Result<(TcpListener, SocketAddr)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .map_err(|error| io::Error::other(format!("cannot listen on port {port}: {error}")))?;
     listener.local_addr().map(|address| (listener, address))
-}
-
-fn client() -> reqwest::Client {
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().expect("a client")
 }

@@ -69,6 +69,7 @@ impl Pen {
 pub(crate) struct CallTrace {
     pen: Pen,
     call: OpenSpan,
+    answered: Option<Moment>,
     turns: HashMap<TurnId, OpenSpan>,
     frames: Option<FrameSpans>,
 }
@@ -82,15 +83,15 @@ impl CallTrace {
         let pen = Pen { call_id: std::sync::Arc::<str>::from(call_id).into(), clock };
         let call = pen.open("call", "server", parent.is_valid().then_some(&parent));
         let frames = (trace_frames && call.context.is_sampled()).then(|| FrameSpans::new(call.context.clone()));
-        Self { pen, call, turns: HashMap::new(), frames }
+        Self { pen, call, answered: None, turns: HashMap::new(), frames }
     }
 
     pub(crate) fn trace_id(&self) -> Option<String> {
         trace_id(&self.call.context)
     }
 
-    pub(crate) fn on_answered(&self, at: Moment) {
-        self.pen.write("call.setup", &self.call.context, Interval::new(Moment::default(), at), Vec::new(), &[]);
+    pub(crate) fn on_answered(&mut self, at: Moment) {
+        self.answered = Some(at);
     }
 
     pub(crate) fn on_heard(&mut self, heard: &Heard, ends_at_position: Duration) {
@@ -135,6 +136,9 @@ impl CallTrace {
 
     pub(crate) fn close(mut self, record: &CallRecord, now: Moment) {
         self.frames.iter_mut().for_each(|frames| frames.write_first_packets(&self.pen, None));
+        // Written with its parent, so that it is never an orphan and a tail sampler sees the trace whole.
+        let setup = Interval::new(Moment::default(), self.answered.unwrap_or(now));
+        self.pen.write("call.setup", &self.call.context, setup, Vec::new(), &[]);
         let mut attributes = vec![
             KeyValue::new("agent", record.agent.clone()),
             KeyValue::new("tenant", record.tenant.clone()),
