@@ -30,6 +30,7 @@
  * @property {string} agent_text What was played.
  * @property {string} source
  * @property {boolean} interrupted
+ * @property {boolean} finished False while the reply is playing.
  * @property {number | null} latency_ms To the first sound.
  * @property {number | null} answer_ms To the real answer.
  * @property {string | null} budget `met`, `covered`, `held` or `missed`.

@@ -52,7 +52,7 @@ export const readStats = (agent, window) => read("stats", { agent, window });
 /** @param {string} id @returns {Promise<CallRecord>} */
 export const readCall = (id) => read(`calls/${encodeURIComponent(id)}`);
 
-/** @param {{limit?: string, before?: string, q?: string, live?: string}} query @returns {Promise<CallRecord[]>} */
+/** @param {{agent?: string, limit?: string, before?: string, q?: string, live?: string}} query @returns {Promise<CallRecord[]>} */
 export const readCalls = async (query) => (await read("calls", query)).calls;
 
 /** @param {string} id */

@@ -4,6 +4,7 @@ import { byId } from "../dom.js";
 import { Meter } from "./meter.js";
 import { Stopwatch } from "./stopwatch.js";
 
+const WORKLET = new URL("levels.worklet.js", import.meta.url);
 const meters = {
   caller: new Meter(byId("caller-meter", HTMLCanvasElement)),
   agent: new Meter(byId("agent-meter", HTMLCanvasElement)),
@@ -13,15 +14,16 @@ const meters = {
 export class Ear {
   #context = new AudioContext({ latencyHint: "interactive" });
   #stopwatch = new Stopwatch();
-  // An insecure page has no worklets. It can still call by typing, with no meters.
-  #loaded = this.#context.audioWorklet?.addModule(new URL("levels.worklet.js", import.meta.url));
   /** @type {AudioWorkletNode | undefined} */
   #node;
 
   /** @param {Call} call @param {(ms: number) => void} onReply */
   async listen(call, onReply) {
-    await this.#loaded;
-    if (!this.#loaded || this.#context.state === "closed") return;
+    // An insecure page has no worklets. It can still call by typing, with no meters.
+    if (!this.#context.audioWorklet) return;
+    const failure = await this.#context.audioWorklet.addModule(WORKLET).catch((error) => error);
+    if (this.#context.state === "closed") return;
+    if (failure) throw failure;
     const node = new AudioWorkletNode(this.#context, "levels", { numberOfInputs: 2, outputChannelCount: [1] });
     if (call.microphone) this.#context.createMediaStreamSource(call.microphone).connect(node, 0, 0);
     this.#context.createMediaStreamSource(call.voice).connect(node, 0, 1);

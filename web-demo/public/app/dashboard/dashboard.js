@@ -38,7 +38,7 @@ async function showStats(server) {
 
 async function showCalls() {
   const newest = await newestCalls();
-  fill(byId("slow"), slowTurns(newest.filter((call) => !agents.value || call.agent === agents.value)));
+  fill(byId("slow"), slowTurns(newest));
   await history.refresh(newest);
 }
 

@@ -56,31 +56,36 @@ export function slowTurns(calls) {
   return items.length ? h("ul", { class: "items" }, ...items) : empty("None in the latest calls.");
 }
 
-export const newestCalls = () => readCalls({ limit: String(PAGE) });
+const agent = () => byId("stats-agent", HTMLSelectElement).value;
+const search = () => byId("search", HTMLInputElement).value.trim();
+/** Changes when the list should hold other calls. */
+const filter = () => `${agent()} ${search()}`;
+
+export const newestCalls = () => readCalls({ limit: String(PAGE), agent: agent() });
 
 export class History {
   /** @type {CallRecord[]} */
   #calls = [];
-  #query = "";
+  #filter = "";
   #more = false;
 
   /** Shows the newest calls that match, and keeps the older ones that were asked for. @param {CallRecord[]} [newest] */
   async refresh(newest) {
-    const query = byId("search", HTMLInputElement).value.trim();
-    const page = newest && !query ? newest : await readCalls({ limit: String(PAGE), q: query });
-    if (query !== byId("search", HTMLInputElement).value.trim()) return;
-    const paged = query === this.#query && this.#calls.length > PAGE;
+    const asked = filter();
+    const page = newest && !search() ? newest : await readCalls({ limit: String(PAGE), agent: agent(), q: search() });
+    if (asked !== filter()) return;
+    const paged = asked === this.#filter && this.#calls.length > PAGE;
     const joint = paged ? this.#calls.findIndex((call) => call.id === page.at(-1)?.id) : -1;
     if (joint < 0) this.#more = page.length === PAGE;
     this.#calls = [...page, ...(joint < 0 ? [] : this.#calls.slice(joint + 1))];
-    this.#query = query;
+    this.#filter = asked;
     this.#draw();
   }
 
   async showOlder() {
-    const [q, before] = [this.#query, this.#calls.at(-1)?.id];
-    const page = await readCalls({ limit: String(PAGE), q, before });
-    if (q !== this.#query || before !== this.#calls.at(-1)?.id) return;
+    const [asked, before] = [filter(), this.#calls.at(-1)?.id];
+    const page = await readCalls({ limit: String(PAGE), agent: agent(), q: search(), before });
+    if (asked !== this.#filter || before !== this.#calls.at(-1)?.id) return;
     this.#calls.push(...page);
     this.#more = page.length === PAGE;
     this.#draw();
@@ -89,7 +94,7 @@ export class History {
   #draw() {
     /** @type {[string, string?][]} */
     const columns = [["Started", "tight"], ["Call", "tight roomy"], ["First words", "opening"], ["Turns"], ["Length", "number roomy"], ["Ending", "tight roomy"]]; // prettier-ignore
-    const none = this.#query ? `No call matches “${this.#query}”.` : "No calls yet.";
+    const none = search() ? `No call matches “${search()}”.` : "No calls yet.";
     fill(byId("history"), this.#calls.length ? table(columns, this.#calls.map(row)) : empty(none));
     byId("older").hidden = !this.#more;
   }

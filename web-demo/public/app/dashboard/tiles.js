@@ -5,6 +5,9 @@ import { empty, h, terms } from "../dom.js";
 import { counted, millis, percent } from "../format.js";
 import { VERDICTS } from "../turn/stages.js";
 
+/** The server's figures cover no more. */
+const MOST_CALLS = 1000;
+
 const nothingYet = () => [empty("No turns in this period.")];
 
 /** @param {string} figure @param {string} caption */
@@ -28,7 +31,7 @@ export function latencyTile({ latency, calls }, budget) {
       ["p95", `${millis(latency.p95)} ms`],
       ["p99", `${millis(latency.p99)} ms`],
       ["Turns", latency.count.toLocaleString("en")],
-      ["Calls", calls.toLocaleString("en")],
+      ["Calls", `${calls >= MOST_CALLS ? "newest " : ""}${calls.toLocaleString("en")}`],
     ]),
   ];
 }

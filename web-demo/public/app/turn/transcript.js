@@ -45,7 +45,7 @@ export class Transcript {
 
   /** @param {CallRecord} call */
   show(call) {
-    for (const turn of call.turns) this.view(turn.id).show(turn, true);
+    for (const turn of call.turns) this.view(turn.id).show(turn, turn.finished);
     if (!call.ended_at) return;
     const kept = new Set(call.turns.map((turn) => turn.id));
     for (const id of this.#views.keys()) if (!kept.has(id)) this.#discard(id);
