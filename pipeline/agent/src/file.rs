@@ -8,6 +8,7 @@ use antiphon_core::Budget;
 use crate::budget;
 use crate::error::{AgentFileError, Result};
 use crate::field::Field;
+use crate::script::{INCLUDED_KEYS, Script};
 use crate::section::Section;
 use crate::source::Source;
 use crate::stage::{self, LlmProvider, StageConfig, SttProvider, TtsProvider};
@@ -32,6 +33,16 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "tools",
     "database",
     "mcp",
+    "include",
+    "time_zone",
+    "rules",
+    "flows",
+    "answers",
+    "unrelated",
+    "unmatched",
+    "transfers",
+    "cache",
+    "phrases",
 ];
 
 // None of these agrees to anything, since each may come before a "no".
@@ -77,6 +88,8 @@ pub struct AgentFile {
     pub record: bool,
     /// What flows and the LLM can call.
     pub tools: antiphon_tools::Toolset,
+    /// Rules, flows and stored answers.
+    pub script: Script,
 }
 
 /// What happens when the caller says nothing.
@@ -130,6 +143,7 @@ impl AgentFile {
         let (llm, llm_section) = stage::LLM.read(&top)?;
         let (tts, _) = stage::TTS.read(&top)?;
         let name = top.read("name", identifier)?;
+        let tools = crate::tools::read(&top)?;
         Ok(Self {
             name: name.ok_or_else(|| top.error("`name` is missing; start the file with name = \"assistant\""))?,
             greeting: top
@@ -145,7 +159,8 @@ impl AgentFile {
             max_call_length: top.read("max_call_length", |field| field.duration(SECOND..=HOUR * 24))?.unwrap_or(HOUR),
             trace_text: top.read("trace_text", Field::switch)?.unwrap_or(false),
             record: top.read("record", Field::switch)?.unwrap_or(false),
-            tools: crate::tools::read(&top)?,
+            script: script(&top, &tools)?,
+            tools,
             budget,
             stt,
             llm,
@@ -176,6 +191,24 @@ impl Fallback {
             give_up: spoken_or(&section, "give_up", "Sorry, I can't help right now. Please call back later. Goodbye.")?,
         })
     }
+}
+
+/// Reads the script from the agent file and from the files that it includes.
+fn script(top: &Section<'_>, tools: &antiphon_tools::Toolset) -> Result<Script> {
+    let path = |field: &Field<'_>| {
+        let path = top.source.resolve(&field.filled_text()?);
+        if path.is_file() {
+            Ok(path)
+        } else {
+            Err(field.error(format_args!("names {}, which is no file", path.display())))
+        }
+    };
+    let paths: Vec<_> = top.read("include", |field| field.items(32)?.iter().map(path).collect())?.unwrap_or_default();
+    let sources: Vec<_> = paths.iter().map(|path| Source::read(path, top.source.environment)).collect::<Result<_>>()?;
+    let tables: Vec<_> = sources.iter().map(Source::parse).collect::<Result<_>>()?;
+    let included = sources.iter().zip(&tables).map(|(source, table)| Section::top(source, table).only(INCLUDED_KEYS));
+    let included: Vec<_> = included.collect::<Result<_>>()?;
+    Script::read(top, &included, tools)
 }
 
 fn version(field: &Field<'_>) -> Result<()> {
@@ -214,7 +247,7 @@ fn acknowledgements(field: &Field<'_>) -> Result<Vec<String>> {
     field.items(32)?.iter().map(spoken).collect()
 }
 
-fn spoken(field: &Field<'_>) -> Result<String> {
+pub(crate) fn spoken(field: &Field<'_>) -> Result<String> {
     let text = field.filled_text()?;
     if text.chars().count() > MAX_SPOKEN_CHARACTERS {
         Err(field.error(format_args!("may be {MAX_SPOKEN_CHARACTERS} characters at most")))

@@ -9,6 +9,7 @@ mod endpoint;
 mod error;
 mod field;
 mod file;
+pub mod script;
 mod section;
 mod source;
 mod stage;

@@ -1,0 +1,195 @@
+//! A flow as the dialog runs it, with every name resolved.
+
+use serde_json::Value;
+
+use crate::template::Template;
+
+/// A task done in steps.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Flow {
+    /// Its name in the file.
+    pub name: String,
+    /// What a hosted LLM is told that it does.
+    pub description: Option<String>,
+    /// What callers say to start it.
+    pub examples: Vec<String>,
+    /// The keys that start it.
+    pub keys: Option<String>,
+    /// The flow that must have given its answers first.
+    pub needs: Option<usize>,
+    /// The steps whose answers last for the call. The first is the one that others need.
+    pub gives: Vec<usize>,
+    /// Step 0 asks whether what it gave still stands, and is run only when that is needed a second time.
+    pub rechecks: bool,
+    /// Where a step that fails leads.
+    pub on_fail: Option<Branch>,
+    /// At least one.
+    pub steps: Vec<Step>,
+}
+
+/// One step: it may say something, then acts, then goes on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    /// The name of its answer.
+    pub id: Option<String>,
+    /// It is skipped unless this holds.
+    pub condition: Option<Condition>,
+    /// Said first.
+    pub say: Option<Template>,
+    /// What it does.
+    pub action: Action,
+    /// Where each result leads.
+    pub on: Vec<(String, Branch)>,
+    /// Where it leads when it succeeds, and no branch is named for that. It says nothing.
+    pub then: Branch,
+}
+
+impl Step {
+    /// The branch for a result.
+    pub fn branch(&self, result: &str) -> Option<&Branch> {
+        self.on.iter().find_map(|(name, branch)| (name == result).then_some(branch))
+    }
+
+    /// What it asks, if it does.
+    pub fn question(&self) -> Option<&Question> {
+        match &self.action {
+            Action::Ask(question) => Some(question),
+            _ => None,
+        }
+    }
+}
+
+/// `if` or `unless`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Condition {
+    /// The value to look at.
+    pub path: Vec<String>,
+    /// Whether the value must be there, and be neither false, zero nor empty.
+    pub holds: bool,
+}
+
+/// What a step does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Nothing but speak or jump.
+    Nothing,
+    /// It waits for an answer.
+    Ask(Box<Question>),
+    /// It runs a tool.
+    Call {
+        /// The tool's name.
+        tool: String,
+        /// Its arguments, those bound in the tool's definition included.
+        with: Vec<(String, Given)>,
+    },
+    /// It transfers the call to the target of this name.
+    Transfer(String),
+}
+
+/// What a step gives a tool as an argument.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Given {
+    /// A number, switch, list or table.
+    Fixed(Value),
+    /// Text. One that is a lone `{{value}}` keeps that value's type.
+    Filled(Template),
+}
+
+/// What a step asks, and how it listens.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Question {
+    /// The kind of answer.
+    pub expect: Expect,
+    /// The question.
+    pub ask: Template,
+    /// Said after an answer that was not understood, in place of the question.
+    pub retry: Option<Template>,
+    /// Said after the second, to ask for keys.
+    pub keypad: Option<Template>,
+    /// A yes counts only once the question has been played to its end.
+    pub hear_all: bool,
+    /// How many characters `digits` or a `code` may have. Empty allows any number.
+    pub lengths: Vec<usize>,
+    /// What a `choice` or a `name` picks from.
+    pub among: Option<Among>,
+    /// How many options are offered at a time.
+    pub offer: usize,
+    /// A lone option is taken without asking.
+    pub take_one: bool,
+}
+
+/// A kind of answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// Yes or no.
+    YesNo,
+    /// Today or a later day.
+    Date,
+    /// A day that has been, with its year.
+    PastDate,
+    /// A time of day.
+    Time,
+    /// Days and times that would suit.
+    TimeRange,
+    /// A string of digits.
+    Digits,
+    /// A phone number.
+    Phone,
+    /// Letters and digits.
+    Code,
+    /// A person's name.
+    Name,
+    /// One of some options.
+    Choice,
+    /// Anything.
+    Text,
+}
+
+/// Where a question's options come from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Among {
+    /// The file: each option, and other words for it.
+    Listed(Vec<(String, Vec<String>)>),
+    /// A tool.
+    Rows {
+        /// The id of the step that called it.
+        from: String,
+        /// How a row, which is `item`, is spoken of.
+        label: Template,
+    },
+}
+
+/// What follows a result.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Branch {
+    /// Said first.
+    pub say: Option<Template>,
+    /// What the call is recorded to have come to.
+    pub outcome: Option<String>,
+    /// Where it leads.
+    pub next: Next,
+}
+
+/// Where a branch leads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// The following step.
+    Step,
+    /// A later step.
+    Skip(usize),
+    /// These steps lose their answers, and the flow resumes at the earliest.
+    Again {
+        /// At least one.
+        steps: Vec<usize>,
+        /// How often it may be taken before the flow fails.
+        limit: u32,
+    },
+    /// Another flow, in place of this one.
+    Flow(usize),
+    /// The flow ends, and the agent asks whether there is anything else.
+    End,
+    /// The flow ends, and the agent says no more.
+    Listen,
+    /// The call ends.
+    HangUp,
+}

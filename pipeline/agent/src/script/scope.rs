@@ -1,0 +1,129 @@
+//! The names that a key may use where it stands, and the branches and templates read against them.
+
+use super::flow::{Branch, Next};
+use crate::error::{AgentFileError, Result, nearest, one_of, shown};
+use crate::field::Field;
+use crate::file::spoken;
+use crate::section::Section;
+use crate::template::Template;
+
+/// Where `goto` may lead besides steps and flows.
+pub(super) const PLACES: [(&str, Next); 3] = [("next", Next::Step), ("end", Next::End), ("listen", Next::Listen)];
+/// Values that every template has.
+pub(super) const BUILT_IN: [&str; 3] = ["caller", "now", "today"];
+pub(super) const JUMP_KEYS: [&str; 5] = ["goto", "again", "limit", "hang_up", "outcome"];
+
+#[derive(Clone, Default)]
+pub(super) struct Scope<'a> {
+    pub flows: &'a [&'a str],
+    /// The id of each of this flow's steps.
+    pub steps: &'a [Option<String>],
+    /// The step being read. It is `None` for the keys of a flow or a rule.
+    pub at: Option<usize>,
+    /// The values that a template may name, besides the built-in ones.
+    pub values: Vec<&'a str>,
+}
+
+/// "`key` names the unknown {what} `x`; did you mean `y`?"
+pub(super) fn unknown(field: &Field<'_>, what: &str, written: &str, known: &[&str]) -> AgentFileError {
+    let suggestion = match nearest(written, known) {
+        Some(meant) => format!("did you mean `{meant}`?"),
+        None if known.is_empty() => "there is none here".into(),
+        None => format!("use {}", one_of(known)),
+    };
+    field.error(format_args!("names the unknown {what} {}; {suggestion}", shown(written)))
+}
+
+/// The place of the name that `field` holds.
+pub(super) fn position(field: &Field<'_>, what: &str, known: &[&str]) -> Result<usize> {
+    let name = field.filled_text()?;
+    known.iter().position(|known| *known == name).ok_or_else(|| unknown(field, what, &name, known))
+}
+
+impl<'a> Scope<'a> {
+    pub fn with(&self, value: Option<&'a str>) -> Self {
+        Self { values: self.values.iter().copied().chain(value).collect(), ..self.clone() }
+    }
+
+    pub fn spoken(&self, field: &Field<'_>) -> Result<Template> {
+        spoken(field)?;
+        self.checked(field, field.template()?)
+    }
+
+    pub fn checked(&self, field: &Field<'_>, template: Template) -> Result<Template> {
+        let known = [&self.values[..], &BUILT_IN].concat();
+        match template.paths().map(|path| path[0].as_str()).find(|name| !known.contains(name)) {
+            Some(name) if self.step(name).is_some() => {
+                Err(field.error(format_args!("uses `{name}`, which has no answer yet at this point of the flow")))
+            }
+            Some(name) => Err(unknown(field, "value", name, &known)),
+            None => Ok(()),
+        }?;
+        Ok(template)
+    }
+
+    /// `"name"`, or a table with `say`. One that names no place ends the flow, so that no branch slides into a write.
+    pub fn branch(&self, field: &Field<'_>) -> Result<Branch> {
+        if !field.value.is_table() {
+            return Ok(Branch { say: None, outcome: None, next: self.goto(field, 3)? });
+        }
+        let section = field.section()?.only(&[&["say"], &JUMP_KEYS[..]].concat())?;
+        Ok(Branch { say: section.read("say", |field| self.spoken(field))?, ..self.jump(&section, Next::End)? })
+    }
+
+    /// The keys of `section` that say where to go.
+    pub fn jump(&self, section: &Section<'_>, otherwise: Next) -> Result<Branch> {
+        let mut places = ["goto", "again", "hang_up"].into_iter().filter_map(|key| section.get(key));
+        if let (Some(first), Some(second)) = (places.next(), places.next()) {
+            return Err(second.error(format_args!("and `{}` lead to different places; keep one", first.name)));
+        }
+        let limit = section.read("limit", |field| field.count(1..=20))?.unwrap_or(3);
+        let next = section
+            .read("goto", |field| self.goto(field, limit))?
+            .or(section.read("again", |field| self.again(field, limit))?)
+            .or(section.read("hang_up", Field::switch)?.and_then(|on| on.then_some(Next::HangUp)));
+        if let Some(field) = section.get("limit").filter(|_| !matches!(next, Some(Next::Again { .. }))) {
+            return Err(field.error("counts how often the flow goes back; use it with `again`"));
+        }
+        Ok(Branch { say: None, outcome: section.read("outcome", Field::filled_text)?, next: next.unwrap_or(otherwise) })
+    }
+
+    pub fn step(&self, name: &str) -> Option<usize> {
+        self.steps.iter().position(|id| id.as_deref() == Some(name))
+    }
+
+    pub fn step_names(&self) -> Vec<&'a str> {
+        self.steps.iter().flatten().map(String::as_str).collect()
+    }
+
+    fn goto(&self, field: &Field<'_>, limit: u32) -> Result<Next> {
+        let name = field.filled_text()?;
+        if let Some(step) = self.step(&name) {
+            let ahead = self.at.is_some_and(|at| step > at);
+            return Ok(if ahead { Next::Skip(step) } else { Next::Again { steps: vec![step], limit } });
+        }
+        let places = &PLACES[usize::from(self.at.is_none())..];
+        let flow = self.flows.iter().position(|flow| *flow == name).map(Next::Flow);
+        flow.or_else(|| places.iter().find(|(place, _)| *place == name).map(|(_, next)| next.clone())).ok_or_else(
+            || {
+                let places: Vec<_> = places.iter().map(|&(place, _)| place).collect();
+                unknown(field, "step or flow", &name, &[&self.step_names(), self.flows, &places].concat())
+            },
+        )
+    }
+
+    fn again(&self, field: &Field<'_>, limit: u32) -> Result<Next> {
+        let step = |item: &Field<'_>| {
+            let name = item.filled_text()?;
+            self.step(&name).ok_or_else(|| unknown(item, "step", &name, &self.step_names()))
+        };
+        let steps: Vec<_> = field.items(100)?.iter().map(step).collect::<Result<_>>()?;
+        match steps.iter().min() {
+            None => Err(field.error("is empty; name the steps to ask again")),
+            Some(first) if self.at.is_some_and(|at| *first > at) => {
+                Err(field.error("names only steps that come later; use `goto` to skip ahead"))
+            }
+            Some(_) => Ok(Next::Again { steps, limit }),
+        }
+    }
+}
