@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use antiphon_agent::AgentFile;
-use antiphon_runtime::{Models, TurnRecord, TypedCall};
+use antiphon_runtime::{Models, Transfers, TurnRecord, TypedAgent, TypedCall, TypedOptions};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
@@ -17,7 +17,7 @@ const LONGEST_LINE: u64 = 8_000;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The agent's file.
+    /// The agent's file. Each line of input is a turn; `/press 123#` presses keys.
     #[arg(value_name = "AGENT.toml")]
     agent: PathBuf,
     /// Print the greeting, then each reply, as a line of JSON.
@@ -29,29 +29,72 @@ pub struct Args {
     /// The caller's number.
     #[arg(long, value_name = "NUMBER", default_value = "")]
     from: String,
+    /// Fix the clock, in the agent's time zone, as in 2019-03-01T09:00.
+    #[arg(long, value_name = "TIME")]
+    now: Option<jiff::civil::DateTime>,
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let _logs = Telemetry::logs_only();
     let file = AgentFile::load(&args.agent)?;
     let store = Store::open(&args.data, || ())?;
-    let mut call = TypedCall::start(file, &Models::new(), args.from).await?;
-    let result = converse(&mut call, args.json).await;
-    if let Some(record) = call.hang_up().await {
-        store.hold(std::sync::Arc::new(record.into()));
-    }
-    store.close();
+    let options = TypedOptions { data: args.data.clone(), now: args.now, stand_in: None };
+    let agent = TypedAgent::load(file, &Models::new(), options).await?;
+    let mut chat = Chat { agent, from: args.from, call: None, store };
+    let result = converse(&mut chat, args.json).await;
+    chat.hang_up().await;
+    chat.store.close();
     match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.to_string().into()),
         _ => Ok(()),
     }
 }
 
-async fn converse(call: &mut TypedCall, as_json: bool) -> io::Result<()> {
-    print(&call.greeting().await.unwrap_or_else(no_reply), as_json)?;
+/// One call after another: a line that follows a goodbye begins the next.
+struct Chat {
+    agent: TypedAgent,
+    from: String,
+    call: Option<TypedCall>,
+    store: Store,
+}
+
+impl Chat {
+    async fn dial(&mut self) -> Option<TurnRecord> {
+        self.hang_up().await;
+        self.call.insert(self.agent.call(self.from.clone(), Transfers::Unavailable)).greeting().await
+    }
+
+    async fn reply(&mut self, message: &str) -> Option<TurnRecord> {
+        let call = self.call.as_mut()?;
+        let is_keys = |keys: &&str| !keys.is_empty() && keys.chars().all(|key| "0123456789*#".contains(key));
+        let reply = match message.strip_prefix("/press").map(str::trim).filter(is_keys) {
+            Some(keys) => call.press(keys).await?,
+            None => call.say(message).await?,
+        };
+        if reply.then.is_some() && call.next().await.is_none() {
+            self.hang_up().await;
+        }
+        Some(reply)
+    }
+
+    async fn hang_up(&mut self) {
+        if let Some(call) = self.call.take()
+            && let Some(record) = call.hang_up().await
+        {
+            self.store.hold(std::sync::Arc::new(record.into()));
+        }
+    }
+}
+
+async fn converse(chat: &mut Chat, as_json: bool) -> io::Result<()> {
+    print(&chat.dial().await.unwrap_or_else(no_reply), as_json)?;
     let mut input = BufReader::new(tokio::io::stdin());
     loop {
         if !as_json && io::stdin().is_terminal() {
+            if chat.call.is_none() {
+                eprintln!("The agent has ended the call.");
+                return Ok(());
+            }
             eprint!("> ");
         }
         let mut line = Vec::new();
@@ -61,16 +104,14 @@ async fn converse(call: &mut TypedCall, as_json: bool) -> io::Result<()> {
             _ => return Err(io::Error::other(format!("a line is longer than {LONGEST_LINE} bytes"))),
         }
         let line = String::from_utf8_lossy(&line);
+        let message = line.trim_start_matches('\u{feff}').trim();
         // Programs count on one line out for each line in, blank or not.
-        let reply = match line.trim_start_matches('\u{feff}').trim() {
-            "" => Some(no_reply()),
-            message => call.say(message).await,
-        };
-        let Some(reply) = reply else {
-            eprintln!("The agent has ended the call.");
-            return Ok(());
-        };
-        print(&reply, as_json)?;
+        let mut reply = if message.is_empty() { Some(no_reply()) } else { chat.reply(message).await };
+        if reply.is_none() {
+            chat.dial().await;
+            reply = chat.reply(message).await;
+        }
+        print(&reply.unwrap_or_else(no_reply), as_json)?;
     }
 }
 
@@ -82,7 +123,12 @@ fn no_reply() -> TurnRecord {
 
 fn print(turn: &TurnRecord, as_json: bool) -> io::Result<()> {
     if as_json {
-        writeln!(io::stdout(), "{}", json!({"agent_text": turn.agent_text, "source": turn.source, "tools": []}))
+        let tools: Vec<_> = turn.tools.iter().map(|tool| &tool.name).collect();
+        let TurnRecord { agent_text, source, step, outcome, then, .. } = turn;
+        let line = json!({
+            "agent_text": agent_text, "source": source, "tools": tools, "step": step, "outcome": outcome, "then": then,
+        });
+        writeln!(io::stdout(), "{line}")
     } else if turn.agent_text.is_empty() {
         Ok(())
     } else {

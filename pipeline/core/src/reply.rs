@@ -181,6 +181,7 @@ impl Reply {
             } else {
                 self.stored.is_some() && self.turn.is_some()
             },
+            sequel: self.then_hang_up.map(|_| Sequel::HangUp).or(self.sequel().cloned()).filter(|_| !interrupted),
             playout: sent().next().zip(sent().last()).map(|(first, last)| Interval::new(first.start, last.end)),
             barge_ins: self.barge_ins.clone(),
             timing: self.timing.clone().map(|timing| self.with_sound(timing, step)),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{AttemptId, Budget, Clip, Interval, Moment, Stage, TurnId};
+use crate::{AttemptId, Budget, Clip, Interval, Moment, Sequel, Stage, TurnId};
 
 macro_rules! named {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
@@ -112,6 +112,8 @@ pub struct TurnReport {
     pub interrupted: bool,
     /// It was stopped before its last word.
     pub cut_short: bool,
+    /// What follows it. One that is interrupted has no sequel.
+    pub sequel: Option<Sequel>,
     /// From the first packet to the last.
     pub playout: Option<Interval>,
     /// Each time that the caller spoke over the reply.

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use antiphon_agent::{AgentFile, Choice, LlmProvider, StageConfig, SttProvider, TtsProvider};
 use antiphon_core::{Lane, Lanes, Settings, Stage, StandbyWhen};
+use antiphon_dialog::{DialogError, Options, Responder};
 use antiphon_local::Models;
 use antiphon_providers::{
     Cartesia, Deepgram, FailureKind, Llm, OpenAiChat, Provider, ProviderError, ProviderInfo, Stt, Tts,
@@ -15,7 +17,8 @@ use crate::stored::StoredAudio;
 
 /// An agent that can take calls once it is warm.
 pub struct Agent {
-    pub(crate) file: AgentFile,
+    pub(crate) file: Arc<AgentFile>,
+    pub(crate) responder: Responder,
     pub(crate) stt: Vec<Arc<dyn Stt>>,
     pub(crate) llm: Vec<Arc<dyn Llm>>,
     pub(crate) tts: Vec<Arc<dyn Tts>>,
@@ -23,8 +26,8 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Makes the providers that the file names, fetching and loading the embedded ones.
-    pub async fn load(file: AgentFile, models: &Models) -> Result<Self, ProviderError> {
+    /// Makes the providers that the file names, fetching and loading the embedded ones. Its databases go in `data`.
+    pub async fn load(file: AgentFile, models: &Models, data: &Path) -> Result<Self, ProviderError> {
         let mut stt: Vec<Arc<dyn Stt>> = Vec::new();
         for Choice { provider, endpoint } in choices(&file.stt) {
             stt.push(match provider {
@@ -32,7 +35,6 @@ impl Agent {
                 SttProvider::Deepgram => Arc::new(Deepgram::new(endpoint.clone())?),
             });
         }
-        let llm = load_writers(&file, models).await?;
         let mut tts: Vec<Arc<dyn Tts>> = Vec::new();
         for Choice { provider, endpoint } in choices(&file.tts) {
             tts.push(match provider {
@@ -40,7 +42,30 @@ impl Agent {
                 TtsProvider::Cartesia => Arc::new(Cartesia::new(endpoint.clone())?),
             });
         }
-        Ok(Self { file, stt, llm, tts, stored: OnceLock::new() })
+        Self::assemble(file, models, stt, tts, Options { data: data.to_owned(), ..Options::default() }).await
+    }
+
+    /// Adds what decides the replies to an agent's ears and voice.
+    pub(crate) async fn assemble(
+        file: AgentFile,
+        models: &Models,
+        stt: Vec<Arc<dyn Stt>>,
+        tts: Vec<Arc<dyn Tts>>,
+        mut options: Options,
+    ) -> Result<Self, ProviderError> {
+        let mut llm: Vec<Arc<dyn Llm>> = Vec::new();
+        for Choice { provider, endpoint } in choices(&file.llm).filter(|_| Responder::needs_llm(&file)) {
+            llm.push(match provider {
+                LlmProvider::Local => models.llm(endpoint.model.as_deref()).await?,
+                LlmProvider::OpenAi => Arc::new(OpenAiChat::new(endpoint.clone())?),
+            });
+        }
+        if Responder::needs_embedder(&file) {
+            options.embedder = Some(models.embedder(None).await?);
+        }
+        let file = Arc::new(file);
+        let responder = Responder::new(file.clone(), options).await.map_err(dialog_failure)?;
+        Ok(Self { file, responder, stt, llm, tts, stored: OnceLock::new() })
     }
 
     /// What the agent's file says.
@@ -56,9 +81,12 @@ impl Agent {
         if let Some(error) = failures.into_iter().flatten().min_by_key(|error| error.kind != FailureKind::Refused) {
             return Err(error.clone());
         }
+        self.responder.warm().await.map_err(dialog_failure)?;
         let lane = tts?;
         let voice = choices(&self.file.tts).nth(lane).map(|choice| &choice.endpoint);
-        let stored = StoredAudio::voice(&self.file, &*self.tts[lane], voice.zip(cache)).await?;
+        let stored =
+            StoredAudio::voice(&self.file, &self.responder.stored_phrases(), &*self.tts[lane], voice.zip(cache))
+                .await?;
         let _ = self.stored.set(stored);
         Ok(())
     }
@@ -78,29 +106,40 @@ impl Agent {
         }
     }
 
+    /// Some of its replies come from its file, not from an LLM.
+    pub(crate) fn is_scripted(&self) -> bool {
+        let script = &self.file.script;
+        !(script.flows.is_empty() && script.rules.is_empty() && script.answers.is_empty() && script.learning.is_none())
+    }
+
+    pub(crate) fn longest_tool(&self) -> Duration {
+        self.file.tools.tools.iter().map(|tool| tool.timeout).max().unwrap_or_default()
+    }
+
     pub(crate) fn settings(&self) -> Settings {
+        let mut llm = lanes(&self.file.llm, &self.llm);
+        if llm.lanes.is_empty() {
+            // The router stands in the LLM's place, and runs on this CPU.
+            llm.lanes.push(Lane { when: StandbyWhen::Failed, embedded: true });
+        }
         Settings {
             budget: self.file.budget,
             stt: lanes(&self.file.stt, &self.stt),
-            llm: lanes(&self.file.llm, &self.llm),
+            llm,
             tts: lanes(&self.file.tts, &self.tts),
             lines: self.stored.get().map(StoredAudio::lines).unwrap_or_default(),
             idle_after: Some(self.file.idle.after),
-            writes: false,
+            writes: self.file.tools.tools.iter().any(|tool| tool.writes),
             max_call_length: self.file.max_call_length,
         }
     }
 }
 
-pub(crate) async fn load_writers(file: &AgentFile, models: &Models) -> Result<Vec<Arc<dyn Llm>>, ProviderError> {
-    let mut writers: Vec<Arc<dyn Llm>> = Vec::new();
-    for Choice { provider, endpoint } in choices(&file.llm) {
-        writers.push(match provider {
-            LlmProvider::Local => models.llm(endpoint.model.as_deref()).await?,
-            LlmProvider::OpenAi => Arc::new(OpenAiChat::new(endpoint.clone())?),
-        });
+fn dialog_failure(error: DialogError) -> ProviderError {
+    match error {
+        DialogError::Embedder(error) => error,
+        other => ProviderError::new("tools", FailureKind::Refused, other),
     }
-    Ok(writers)
 }
 
 fn choices<P>(stage: &StageConfig<P>) -> impl Iterator<Item = &Choice<P>> {

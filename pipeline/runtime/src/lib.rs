@@ -3,6 +3,7 @@
 mod agent;
 mod call;
 mod clock;
+mod mute;
 mod node;
 mod record;
 mod stored;
@@ -15,6 +16,6 @@ pub use antiphon_local::Models;
 pub use antiphon_providers::{FailureKind, ProviderError};
 pub use call::{Call, CallInfo, Update};
 pub use node::{Delays, Node};
-pub use record::{CallRecord, LostRecord, MediaRecord, SpeculationRecord, StageRecord, TurnRecord};
+pub use record::{CallRecord, LostRecord, MediaRecord, SpeculationRecord, StageRecord, ToolRecord, TurnRecord};
 pub use trace::{Backdating, SPAN_TARGET};
-pub use typed::TypedCall;
+pub use typed::{Transfers, TypedAgent, TypedCall, TypedOptions};

@@ -1,12 +1,13 @@
 //! The lines that are voiced before any call, so that they can be played at once and when every provider is down.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use antiphon_agent::AgentFile;
 use antiphon_audio::{Resampler, SampleRate, first_audible};
 use antiphon_core::speech::Phraser;
-use antiphon_core::{Stored, StoredLines};
+use antiphon_core::{Stored, StoredLines, sentences};
 use antiphon_providers::{Endpoint, FailureKind, Job, ProviderError, Tts, TtsEvent, TtsSession, Urgency};
 use sha2::{Digest, Sha256};
 
@@ -16,19 +17,54 @@ const CACHE_VERSION: u32 = 1;
 /// The longest that a TTS may be silent while it voices a line.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Line {
-    name: Stored,
-    text: String,
+struct Recording {
     samples: Vec<i16>,
     /// The same for G.711, made once instead of on every call.
     narrow: Vec<i16>,
 }
 
-pub(crate) struct StoredAudio(Vec<Line>);
+impl Recording {
+    fn at(&self, rate: SampleRate) -> Vec<i16> {
+        if rate == SampleRate::NARROW { self.narrow.clone() } else { Resampler::convert_all(RATE, rate, &self.samples) }
+    }
+}
+
+pub(crate) struct StoredAudio {
+    /// The engine's own lines, with their words.
+    lines: Vec<(Stored, String, Recording)>,
+    /// The dialog's fixed sentences, by their spoken form.
+    sentences: HashMap<String, Recording>,
+}
+
+/// Voices texts, or finds them on disk.
+struct Studio<'a> {
+    tts: &'a dyn Tts,
+    cache: Option<(&'a Endpoint, &'a Path)>,
+    session: Option<Box<dyn TtsSession>>,
+}
+
+impl Studio<'_> {
+    async fn record(&mut self, spoken: String) -> Result<Recording, ProviderError> {
+        let path = self.cache.map(|(voice, folder)| cache_path(folder, self.tts, voice, &spoken));
+        let samples = match path.as_deref().and_then(read_cached) {
+            Some(samples) => samples,
+            None => {
+                let session = self.session.get_or_insert_with(|| self.tts.session(RATE));
+                let samples = synthesize(&**session, RATE, self.tts.info().name, spoken).await?;
+                if let Some(Err(error)) = path.map(|path| write_cached(&path, &samples)) {
+                    tracing::warn!("a stored line could not be cached: {error}");
+                }
+                samples
+            }
+        };
+        Ok(Recording { narrow: Resampler::convert_all(RATE, SampleRate::NARROW, &samples), samples })
+    }
+}
 
 impl StoredAudio {
     pub(crate) async fn voice(
         file: &AgentFile,
+        phrases: &[String],
         tts: &dyn Tts,
         cache: Option<(&Endpoint, &Path)>,
     ) -> Result<Self, ProviderError> {
@@ -42,42 +78,34 @@ impl StoredAudio {
         let greeting = file.greeting.iter().map(|text| (Stored::Greeting, text));
         let acknowledgements =
             file.acknowledgements.iter().enumerate().map(|(n, text)| (Stored::Acknowledgement(n), text));
-        let (mut session, mut lines) = (None, Vec::new());
+        let mut studio = Studio { tts, cache, session: None };
+        let mut stored = Self { lines: Vec::new(), sentences: HashMap::new() };
         for (name, text) in greeting.chain(fixed).chain(acknowledgements) {
             let spoken = spoken_form(text);
-            if spoken.is_empty() {
-                continue;
+            if !spoken.is_empty() {
+                stored.lines.push((name, text.clone(), studio.record(spoken).await?));
             }
-            let path = cache.map(|(voice, folder)| cache_path(folder, tts, voice, &spoken));
-            let samples = match path.as_deref().and_then(read_cached) {
-                Some(samples) => samples,
-                None => {
-                    let session = session.get_or_insert_with(|| tts.session(RATE));
-                    let samples = synthesize(&**session, tts.info().name, spoken).await?;
-                    if let Some(Err(error)) = path.map(|path| write_cached(&path, &samples)) {
-                        tracing::warn!("a stored line could not be cached: {error}");
-                    }
-                    samples
-                }
-            };
-            let narrow = Resampler::convert_all(RATE, SampleRate::NARROW, &samples);
-            lines.push(Line { name, text: text.clone(), samples, narrow });
         }
-        Ok(Self(lines))
+        for spoken in phrases.iter().flat_map(|text| sentences(text)).map(|sentence| sentence.spoken()) {
+            if let Entry::Vacant(place) = stored.sentences.entry(spoken.clone()) {
+                place.insert(studio.record(spoken).await?);
+            }
+        }
+        Ok(stored)
     }
 
     pub(crate) fn lines(&self) -> StoredLines {
-        StoredLines(
-            self.0.iter().map(|line| (line.name, line.text.clone(), RATE.duration(line.samples.len()))).collect(),
-        )
+        let lines =
+            self.lines.iter().map(|(name, text, sound)| (*name, text.clone(), RATE.duration(sound.samples.len())));
+        StoredLines(lines.collect())
     }
 
-    pub(crate) fn samples(&self, name: Stored, rate: SampleRate) -> Vec<i16> {
-        match self.0.iter().find(|line| line.name == name) {
-            Some(line) if rate == SampleRate::NARROW => line.narrow.clone(),
-            Some(line) => Resampler::convert_all(RATE, rate, &line.samples),
-            None => Vec::new(),
-        }
+    pub(crate) fn samples(&self, wanted: Stored, rate: SampleRate) -> Vec<i16> {
+        self.lines.iter().find(|(name, ..)| *name == wanted).map(|(.., sound)| sound.at(rate)).unwrap_or_default()
+    }
+
+    pub(crate) fn sentence(&self, spoken: &str, rate: SampleRate) -> Option<Vec<i16>> {
+        self.sentences.get(spoken).map(|sound| sound.at(rate))
     }
 }
 
@@ -87,9 +115,15 @@ fn spoken_form(text: &str) -> String {
     phrases.map(|phrase| phrase.spoken()).collect::<Vec<_>>().join(" ")
 }
 
-async fn synthesize(session: &dyn TtsSession, provider: &'static str, text: String) -> Result<Vec<i16>, ProviderError> {
+/// Voices a text whole, without its leading silence.
+pub(crate) async fn synthesize(
+    session: &dyn TtsSession,
+    rate: SampleRate,
+    provider: &'static str,
+    text: String,
+) -> Result<Vec<i16>, ProviderError> {
     let failure = |kind, cause| ProviderError::new(provider, kind, cause);
-    let mut utterance = session.speak(Job::new(Urgency::Attempt, None));
+    let mut utterance = session.speak(Job::new(Urgency::Partial, None));
     let _ = utterance.phrases.try_send(text);
     drop(utterance.phrases);
     let mut samples = Vec::new();
@@ -104,7 +138,7 @@ async fn synthesize(session: &dyn TtsSession, provider: &'static str, text: Stri
         }
     }
     let start =
-        first_audible(RATE, &samples).ok_or(failure(FailureKind::Garbled, "it voiced a stored line as silence"))?;
+        first_audible(rate, &samples).ok_or(failure(FailureKind::Garbled, "it voiced a stored line as silence"))?;
     Ok(samples.split_off(start))
 }
 

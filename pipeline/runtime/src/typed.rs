@@ -1,45 +1,68 @@
-//! A call with no sound: the same engine, prompt and language models, and a voice that takes no time.
+//! A call with no sound: the same engine, dialog and language models, and a voice that takes no time.
 
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_agent::AgentFile;
 use antiphon_audio::{
-    EndCause, Ending, FRAME, LineEnd, LineEvent, MediaQuality, PlayoutSource, SampleRate, Sent, line,
+    EndCause, Ending, LineEnd, LineEvent, MediaQuality, PlayoutSource, SampleRate, Sent, TransferError, line,
 };
+use antiphon_dialog::Options;
 use antiphon_local::Models;
-use antiphon_providers::{Job, Provider, ProviderError, ProviderInfo, Tts, TtsEvent, TtsSession, Utterance};
-use tokio::sync::{Notify, mpsc};
+use antiphon_providers::ProviderError;
+use antiphon_tools::StandIn;
+use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
-use crate::agent::load_writers;
+use crate::mute::Mute;
 use crate::{Agent, Call, CallInfo, CallRecord, Delays, Node, TurnRecord, Update};
 
-/// A conversation by text.
-pub struct TypedCall {
-    end: LineEnd,
-    /// Turns are taken one at a time, so at most a greeting and a goodbye wait here besides.
-    turns: mpsc::Receiver<TurnRecord>,
-    greets: bool,
-    call: JoinHandle<CallRecord>,
+/// The world in which typed calls take place.
+#[derive(Clone, Default)]
+pub struct TypedOptions {
+    /// The folder for the agent's databases.
+    pub data: PathBuf,
+    /// Fixes the clock, in the agent's time zone.
+    pub now: Option<jiff::civil::DateTime>,
+    /// Answers in place of tools.
+    pub stand_in: Option<Arc<dyn StandIn>>,
 }
 
-impl TypedCall {
-    /// Loads the agent's language models, and no others, and starts the call.
-    pub async fn start(mut file: AgentFile, models: &Models, from: String) -> Result<Self, ProviderError> {
-        (file.acknowledgements, file.idle.after) = (Vec::new(), file.max_call_length);
-        // Nobody is listening, so there is no reason to cut a phrase short.
-        file.budget.tts = file.llm.timeout + Duration::from_secs(1);
-        let llm = load_writers(&file, models).await?;
-        let mute = Mute(ProviderInfo { name: "none", model: String::new(), embedded: false });
-        let agent = Agent { file, stt: Vec::new(), llm, tts: vec![Arc::new(mute)], stored: OnceLock::new() };
-        agent.warm(None).await?;
+/// What happens when a typed call is to be transferred.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transfers {
+    /// The agent knows that the line cannot transfer.
+    Unavailable,
+    /// The call ends as transferred.
+    Answered,
+    /// The call comes back.
+    Failed,
+}
 
-        let greets = agent.settings().lines.0.iter().any(|(line, ..)| *line == antiphon_core::Stored::Greeting);
-        let to = agent.file.name.clone();
-        let info =
-            CallInfo { transport: "chat", sip_call_id: None, from, to, traceparent: None, began: Instant::now() };
-        let call = Call::new(Arc::new(agent), Arc::new(Node::new(false, Delays::default())), info);
+/// An agent that takes typed calls.
+pub struct TypedAgent(Arc<Agent>);
+
+impl TypedAgent {
+    /// Loads what decides the agent's replies, and no speech model.
+    pub async fn load(mut file: AgentFile, models: &Models, options: TypedOptions) -> Result<Self, ProviderError> {
+        (file.acknowledgements, file.idle.after) = (Vec::new(), file.max_call_length);
+        // Nobody is listening, so there is no reason to cut a phrase short or to skip a step.
+        let patience = file.llm.timeout + Duration::from_secs(1);
+        (file.budget.tts, file.budget.dispatch) = (patience, patience);
+        let TypedOptions { data, now, stand_in } = options;
+        let options = Options { data, now, stand_in, ..Options::default() };
+        let agent = Agent::assemble(file, models, Vec::new(), vec![Arc::new(Mute::new())], options).await?;
+        agent.warm(None).await?;
+        Ok(Self(Arc::new(agent)))
+    }
+
+    /// Starts a call from this number.
+    pub fn call(&self, from: String, transfers: Transfers) -> TypedCall {
+        let greets = self.0.settings().lines.0.iter().any(|(line, ..)| *line == antiphon_core::Stored::Greeting);
+        let (to, began) = (self.0.file.name.clone(), Instant::now());
+        let info = CallInfo { transport: "chat", sip_call_id: None, from, to, traceparent: None, began };
+        let call = Call::new(self.0.clone(), Arc::new(Node::new(false, Delays::default())), info);
         let (line, end, source) = line(SampleRate::NARROW, SampleRate::NARROW);
         let (finished, turns) = mpsc::channel(8);
         let watch = move |update: Update| {
@@ -47,91 +70,95 @@ impl TypedCall {
                 let _ = finished.try_send(turn.clone());
             }
         };
-        let drained = drain(source, end.clone());
+        let targets = (transfers != Transfers::Unavailable).then(|| end.take_transfers());
+        let (played, switched) = (play_at_once(source, end.clone()), switch(end.clone(), targets, transfers));
+        let hints = call.hints();
         let call = tokio::spawn(async move {
             tokio::select! {
                 record = call.run(line, watch, std::future::pending()) => record,
-                never = drained => never,
+                never = played => never,
+                never = switched => never,
             }
         });
-        Ok(Self { end, turns, greets, call })
+        TypedCall { end, turns, greets, hints, call }
     }
+}
 
+/// A conversation by text.
+pub struct TypedCall {
+    end: LineEnd,
+    /// Turns are taken one at a time, so at most a greeting and a goodbye wait here besides.
+    turns: mpsc::Receiver<TurnRecord>,
+    greets: bool,
+    hints: watch::Receiver<String>,
+    call: JoinHandle<CallRecord>,
+}
+
+impl TypedCall {
     /// The greeting, if the agent has one. Ask before the first message.
     pub async fn greeting(&mut self) -> Option<TurnRecord> {
-        if std::mem::take(&mut self.greets) { self.turns.recv().await } else { None }
+        if std::mem::take(&mut self.greets) { self.next().await } else { None }
     }
 
-    /// Sends a message that is not blank, and waits for the reply. `None` if the agent has hung up.
+    /// Sends a message that is not blank, and waits for the reply. `None` if the call has ended.
     pub async fn say(&mut self, message: &str) -> Option<TurnRecord> {
         self.end.report(LineEvent::Typed(message.to_owned()));
+        self.next().await
+    }
+
+    /// Presses one key or more, and waits for the reply. `None` if the call has ended.
+    pub async fn press(&mut self, keys: &str) -> Option<TurnRecord> {
+        keys.chars().for_each(|key| self.end.report(LineEvent::Key(key)));
+        self.next().await
+    }
+
+    /// Waits for what the agent says unasked, as after a failed transfer. `None` once the call has ended.
+    pub async fn next(&mut self) -> Option<TurnRecord> {
         self.turns.recv().await
+    }
+
+    /// What a recogniser would be told to expect now.
+    pub fn hint(&self) -> String {
+        self.hints.borrow().clone()
     }
 
     /// Ends the call, and returns its record.
     pub async fn hang_up(self) -> Option<CallRecord> {
-        self.end.end(Ending { cause: EndCause::CallerHungUp, quality: MediaQuality::default() });
+        close(&self.end, EndCause::CallerHungUp);
         self.call.await.ok()
     }
 }
 
-/// Plays everything at once, and hangs up when asked. It never returns.
-async fn drain(source: PlayoutSource, end: LineEnd) -> CallRecord {
+fn close(end: &LineEnd, cause: EndCause) {
+    end.end(Ending { cause, quality: MediaQuality::default() });
+}
+
+/// It never returns.
+async fn play_at_once(source: PlayoutSource, end: LineEnd) -> CallRecord {
     let ready = Arc::new(Notify::new());
     let wake = ready.clone();
     source.on_ready(move || wake.notify_one());
     loop {
         while let Some((_, progress)) = source.next_frame() {
-            end.report(LineEvent::Sent(Sent {
-                at: Instant::now(),
-                sequence: 0,
-                late: Duration::ZERO,
-                progress: Some(progress),
-            }));
+            let sent = Sent { at: Instant::now(), sequence: 0, late: Duration::ZERO, progress: Some(progress) };
+            end.report(LineEvent::Sent(sent));
             tokio::task::yield_now().await;
         }
+        ready.notified().await;
+    }
+}
+
+/// Hangs up and transfers when asked. It never returns.
+async fn switch(end: LineEnd, mut targets: Option<mpsc::Receiver<String>>, transfers: Transfers) -> CallRecord {
+    let cause = loop {
         tokio::select! {
-            () = ready.notified() => {}
-            () = end.hang_up_asked() => {
-                end.end(Ending { cause: EndCause::AgentHungUp, quality: MediaQuality::default() });
-                return std::future::pending().await;
-            }
+            () = end.hang_up_asked() => break EndCause::AgentHungUp,
+            Some(_) = async { targets.as_mut()?.recv().await } => match transfers {
+                Transfers::Answered => break EndCause::Transferred,
+                _ => end.report(LineEvent::TransferFailed(TransferError::Unsupported)),
+            },
         }
-    }
-}
-
-/// Voices every phrase as one frame of buzz, which nobody hears.
-struct Mute(ProviderInfo);
-struct MuteSession(SampleRate);
-
-#[async_trait::async_trait]
-impl Provider for Mute {
-    fn info(&self) -> &ProviderInfo {
-        &self.0
-    }
-
-    async fn warm(&self) -> Result<(), ProviderError> {
-        Ok(())
-    }
-}
-
-impl Tts for Mute {
-    fn session(&self, rate: SampleRate) -> Box<dyn TtsSession> {
-        Box::new(MuteSession(rate))
-    }
-}
-
-impl TtsSession for MuteSession {
-    fn speak(&self, _: Job) -> Utterance {
-        let (phrases, mut waiting) = mpsc::channel::<String>(Utterance::PHRASE_QUEUE);
-        let (voiced, events) = mpsc::channel(2);
-        let frame = vec![8_000; self.0.samples(FRAME)];
-        tokio::spawn(async move {
-            while waiting.recv().await.is_some() {
-                let _ = voiced.send(TtsEvent::Audio(frame.clone())).await;
-                let _ = voiced.send(TtsEvent::PhraseDone).await;
-            }
-        });
-        Utterance { phrases, events }
-    }
+    };
+    close(&end, cause);
+    std::future::pending().await
 }

@@ -87,7 +87,7 @@ async fn warm(board: &Switchboard, data: &Path) -> Result<(), Failure> {
 }
 
 async fn warm_desk(desk: &Desk, models: &Models, data: &Path) -> Result<(), Failure> {
-    let agent = Agent::load(desk.file.clone(), models).await?;
+    let agent = Agent::load(desk.file.clone(), models, data).await?;
     let (mut wait, mut reported) = (Duration::from_millis(250), String::new());
     while let Err(error) = agent.warm(Some(&data.join("phrases"))).await {
         if error.kind != FailureKind::Unavailable {

@@ -48,7 +48,7 @@ impl Store {
         create_private(&folder.join("recordings")).map_err(|cause| {
             format!("cannot use {} for data: {cause}; choose a folder with --data", folder.display())
         })?;
-        let path = folder.join("calls.db");
+        let path = folder.join("calls.sqlite");
         let (written, reader) = (Database::open(&path)?, Database::open(&path)?);
         let shared = Arc::new(Shared::default());
         let watched = shared.clone();

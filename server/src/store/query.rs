@@ -41,6 +41,9 @@ impl Query {
 
 pub(super) fn searched_text(call: &CallRecord) -> String {
     let about = [&call.id, &call.agent, &call.from, &call.to].into_iter().chain(&call.sip_call_id);
-    let said = call.turns.iter().flat_map(|turn| [&turn.caller_text, &turn.keys, &turn.agent_text]);
+    let said = call
+        .turns
+        .iter()
+        .flat_map(|turn| [&turn.caller_text, &turn.keys, &turn.agent_text].into_iter().chain(&turn.outcome));
     about.chain(said).map(|text| text.to_lowercase()).collect::<Vec<_>>().join("\n")
 }

@@ -9,7 +9,7 @@ fn open(folder: &Path) -> Store {
 
 fn with_format_1() -> (tempfile::TempDir, Store) {
     let folder = tempfile::tempdir().unwrap();
-    rusqlite::Connection::open(folder.path().join("calls.db")).unwrap().execute_batch(FORMAT_1).unwrap();
+    rusqlite::Connection::open(folder.path().join("calls.sqlite")).unwrap().execute_batch(FORMAT_1).unwrap();
     let store = open(folder.path());
     (folder, store)
 }
@@ -51,7 +51,7 @@ fn assert_holds(read: &serde_json::Value, stored: &serde_json::Value) {
 #[test]
 fn a_later_format_or_another_kind_of_file_is_refused_and_left_alone() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("calls.db");
+    let path = folder.path().join("calls.sqlite");
     rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 2).unwrap();
     assert!(Store::open(folder.path(), || ()).err().unwrap().contains("format 2"));
     let notes = "These are somebody's notes. ".repeat(40);
@@ -95,7 +95,7 @@ fn a_call_that_was_live_when_the_server_died_is_ended_with_its_turns() {
 #[test]
 fn a_call_is_whole_while_the_database_is_locked_and_is_written_afterwards() {
     let (folder, store) = with_format_1();
-    let other = rusqlite::Connection::open(folder.path().join("calls.db")).unwrap();
+    let other = rusqlite::Connection::open(folder.path().join("calls.sqlite")).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     let call = live_call(&store, "a", "hello");
     call.lock().ended_at = Some(jiff::Timestamp::UNIX_EPOCH);
@@ -104,4 +104,25 @@ fn a_call_is_whole_while_the_database_is_locked_and_is_written_afterwards() {
     other.execute_batch("COMMIT").unwrap();
     store.close();
     assert_eq!(open(folder.path()).find(&all()).unwrap()[0], *call.lock());
+}
+
+#[test]
+fn the_openapi_description_names_exactly_the_fields_of_a_record() {
+    let (_folder, store) = with_format_1();
+    let call = serde_json::to_value(&store.find(&all()).unwrap()[0]).unwrap();
+    let description: serde_json::Value = serde_json::from_str(include_str!("../http/openapi.json")).unwrap();
+    let turn = &call["turns"][0];
+    let parts = [
+        ("Call", &call),
+        ("Media", &call["media"]),
+        ("Turn", turn),
+        ("Stage", &turn["stages"]["llm.ttft"]),
+        ("Tool", &turn["tools"][0]),
+        ("Speculation", &turn["speculation"]),
+        ("LostAttempt", &turn["speculation"]["lost"][0]),
+    ];
+    let names = |object: &serde_json::Value| object.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
+    for (schema, value) in parts {
+        assert_eq!(names(&description["components"]["schemas"][schema]["properties"]), names(value), "{schema}");
+    }
 }

@@ -232,6 +232,7 @@ impl State {
             source,
             interrupted: true,
             cut_short: true,
+            sequel: None,
             playout: None,
             barge_ins: Vec::new(),
             timing: Some(timing),

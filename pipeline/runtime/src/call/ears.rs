@@ -56,6 +56,7 @@ pub(super) struct Ears {
     speaking: bool,
     last_frame: Instant,
     on_hold: bool,
+    hint: String,
 }
 
 impl Ears {
@@ -74,6 +75,7 @@ impl Ears {
             speaking: false,
             last_frame: Instant::now(),
             on_hold: false,
+            hint: String::new(),
             agent,
             rate,
             clock,
@@ -126,6 +128,11 @@ impl Ears {
 
     pub(super) fn finalize(&mut self) {
         self.send(self.active, SttInput::Finalize);
+    }
+
+    pub(super) fn hint(&mut self, hint: &str) {
+        hint.clone_into(&mut self.hint);
+        (0..self.streams.len()).for_each(|lane| self.send(lane, SttInput::Hint(hint.to_owned())));
     }
 
     pub(super) fn race(&mut self, lane: usize) {
@@ -201,6 +208,9 @@ impl Ears {
             }
         }));
         self.streams[lane] = Some(Stream { id, input: stream.input, origin: 0, fed: 0, run_began: 0, _forwarder });
+        if !self.hint.is_empty() {
+            self.send(lane, SttInput::Hint(self.hint.clone()));
+        }
     }
 
     /// Gives a lane the kept audio that it has not had, and tells it where the caller has got to.

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use antiphon_audio::MediaQuality;
-use antiphon_core::{AttemptId, Moment, Notice, TurnReport};
+use antiphon_core::{AttemptId, Moment, Notice, TurnId, TurnReport};
+use antiphon_dialog::{State, ToolRun};
 use antiphon_providers::Usage;
 use parking_lot::Mutex;
 
@@ -12,7 +13,7 @@ use super::{CallInfo, Update};
 use crate::clock::Clock;
 use crate::record::{milliseconds, timestamp};
 use crate::trace::CallTrace;
-use crate::{Agent, CallRecord, TurnRecord};
+use crate::{Agent, CallRecord, ToolRecord, TurnRecord};
 
 pub(super) struct Journal {
     agent: Arc<Agent>,
@@ -22,6 +23,10 @@ pub(super) struct Journal {
     answered: Moment,
     /// How each request of the open turn ended, and what it used.
     written: HashMap<AttemptId, (String, Option<Usage>)>,
+    /// The tools that have run for turns that are not over.
+    runs: Vec<(TurnId, AttemptId, ToolRun)>,
+    /// The last turn that is over, and its last speech sample.
+    finished: Option<(TurnId, Moment)>,
 }
 
 impl Journal {
@@ -46,7 +51,8 @@ impl Journal {
             turns: Vec::new(),
         };
         let record = Arc::new(Mutex::new(record));
-        Self { agent, clock, record, trace, answered: Moment::default(), written: HashMap::new() }
+        let (answered, written, runs) = (Moment::default(), HashMap::new(), Vec::new());
+        Self { agent, clock, record, trace, answered, written, runs, finished: None }
     }
 
     pub(super) fn answered(&mut self, recorded: bool) {
@@ -59,7 +65,19 @@ impl Journal {
         self.written.insert(attempt, (reason, usage));
     }
 
-    pub(super) fn note(&mut self, notice: Notice, watch: &mut impl FnMut(Update)) {
+    pub(super) fn on_tool(&mut self, turn: TurnId, attempt: AttemptId, run: ToolRun) {
+        let Some((finished, zero)) = self.finished.filter(|&(finished, _)| turn <= finished) else {
+            return self.runs.push((turn, attempt, run));
+        };
+        // A write may outlast its turn.
+        let mut record = self.record.lock();
+        if let Some(turn) = record.turns.iter_mut().rfind(|turn| turn.id == finished.0) {
+            turn.tools.extend(run.writes.then(|| ToolRecord::new(&run, self.clock.moment(run.began), zero)));
+        }
+    }
+
+    /// `played` is the state that the reply leads to.
+    pub(super) fn note(&mut self, notice: Notice, played: Option<&State>, watch: &mut impl FnMut(Update)) {
         match notice {
             Notice::Opened(turn) => self.trace.open_turn(turn),
             Notice::Discarded(turn) => {
@@ -73,17 +91,19 @@ impl Journal {
                 }
                 watch(Update::AgentWords(turn.0, &text));
             }
-            Notice::Answering(report) => watch(Update::Answering(&self.keep(&report, false))),
+            Notice::Answering(report) => watch(Update::Answering(&self.keep(&report, played, false))),
             Notice::Finished(report) => {
-                let turn = self.keep(&report, true);
+                let turn = self.keep(&report, played, true);
                 self.trace.close_turn(&report, &turn, &self.agent);
                 self.written.clear();
+                self.runs.retain(|(turn, ..)| *turn > report.id);
+                self.finished = report.timing.as_ref().map(|timing| (report.id, timing.speech.end)).or(self.finished);
                 watch(Update::Finished(&turn));
             }
         }
     }
 
-    fn keep(&mut self, report: &TurnReport, finished: bool) -> TurnRecord {
+    fn keep(&mut self, report: &TurnReport, played: Option<&State>, finished: bool) -> TurnRecord {
         let mut turn = TurnRecord::new(report, &self.agent, self.trace.turn_trace_id(report.id));
         let began = report.timing.as_ref().map(|timing| timing.speech.start).or(report.playout.map(|sent| sent.start));
         turn.finished = finished;
@@ -91,6 +111,14 @@ impl Journal {
         let winner = report.timing.as_ref().and_then(|timing| timing.winner.as_ref());
         if let Some((reason, usage)) = winner.and_then(|winner| self.written.get(&winner.id)) {
             turn.note_usage(reason, *usage);
+        }
+        (turn.step, turn.outcome) = (played.and_then(State::step), played.and_then(State::outcome));
+        if let Some(timing) = &report.timing {
+            // What a lost attempt read came to nothing, but what it wrote stands.
+            let stands = |attempt, run: &ToolRun| run.writes || winner.is_some_and(|winner| winner.id == attempt);
+            let runs = self.runs.iter().filter(|(turn, attempt, run)| *turn == report.id && stands(*attempt, run));
+            let record = |run: &ToolRun| ToolRecord::new(run, self.clock.moment(run.began), timing.speech.end);
+            turn.note_tools(runs.map(|(.., run)| record(run)).collect());
         }
         let mut record = self.record.lock();
         match record.turns.last_mut().filter(|last| last.id == turn.id) {

@@ -1,9 +1,14 @@
 //! One call: a task that feeds the turn engine and does what it asks.
 
+mod drafts;
 mod ears;
+mod foresight;
 mod journal;
+mod link;
 mod mouth;
+mod phrase_book;
 mod recorder;
+mod rehearsal;
 mod request;
 mod voices;
 mod writers;
@@ -14,16 +19,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_audio::{EndCause, Ending, Heard, Line, LineEvent, Sent};
-use antiphon_core::{Action, AttemptId, Clip, Conversation, Event, HangUpCause, Shedding};
+use antiphon_core::{Action, AttemptId, Clip, Conversation, Event, HangUpCause, Notice, Shedding, TurnId};
+use antiphon_dialog::{Caller, ToolRun};
 use antiphon_providers::{SttEvent, Usage};
 use ears::Ears;
+use foresight::Foresight;
 use journal::Journal;
 use mouth::Mouth;
 use parking_lot::Mutex;
 use recorder::Recorder;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use voices::Voices;
-use writers::Writers;
+use writers::{Question, Writers};
 
 use crate::clock::Clock;
 use crate::{Agent, CallRecord, Node, TurnRecord};
@@ -70,6 +77,8 @@ enum Delivery {
     Engine(Event),
     Recognised { lane: usize, stream: u32, event: SttEvent },
     Written { attempt: AttemptId, reason: String, usage: Option<Usage> },
+    Ran { turn: TurnId, attempt: AttemptId, run: ToolRun },
+    Drafted,
 }
 
 /// A call that is about to be answered.
@@ -79,6 +88,7 @@ pub struct Call {
     clock: Clock,
     journal: Journal,
     recording: Option<PathBuf>,
+    foresight: Foresight,
 }
 
 impl Call {
@@ -86,12 +96,16 @@ impl Call {
     pub fn new(agent: Arc<Agent>, node: Arc<Node>, info: CallInfo) -> Self {
         let clock = Clock::since(info.began);
         let journal = Journal::open(agent.clone(), clock, node.trace_frames, info);
-        Self { agent, node, clock, journal, recording: None }
+        Self { agent, node, clock, journal, recording: None, foresight: Foresight::default() }
     }
 
     /// The record, which is kept up to date while the call runs.
     pub fn record(&self) -> Arc<Mutex<CallRecord>> {
         self.journal.record.clone()
+    }
+
+    pub(crate) fn hints(&self) -> watch::Receiver<String> {
+        self.foresight.hint.subscribe()
     }
 
     /// Writes the call's sound to a WAV file: the caller on the left, the agent on the right.
@@ -111,27 +125,31 @@ impl Call {
         mut watch: impl FnMut(Update),
         shutdown: impl Future<Output = ()>,
     ) -> CallRecord {
-        let Self { agent, node, clock, mut journal, recording } = self;
+        let Self { agent, node, clock, mut journal, recording, foresight } = self;
         let (deliver, mut inbox) = mpsc::channel(INBOX);
         let recorder =
             recording.map(|path| Recorder::start(path, line.heard_rate, line.playout.rate(), Instant::now()));
         journal.answered(recorder.is_some());
+        let CallRecord { id: call_id, from, started_at: now, .. } = journal.record.lock().clone();
+        let state = agent.responder.start(Caller { call_id, from, now, can_transfer: line.can_transfer() });
         let mut running = Running {
             conversation: Conversation::new(agent.settings()),
             ears: Ears::new(agent.clone(), line.heard_rate, clock, deliver.clone()),
-            writers: Writers::new(agent.clone(), node.delays.dispatch, clock, deliver.clone()),
+            writers: Writers::new(agent.clone(), state, node.delays.dispatch, clock, deliver.clone()),
             voices: Voices::new(&agent, line.playout.rate(), deliver),
             mouth: Mouth::new(agent.clone(), line.playout.clone(), node.delays.rtp, recorder),
             events: VecDeque::from([Event::Answered]),
             actions: Vec::new(),
             may_speculate: true,
             our_cause: None,
+            foresight,
             agent,
             node,
             clock,
             journal,
             line,
         };
+        running.look_ahead();
         let mut shutdown = std::pin::pin!(shutdown);
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let ending = loop {
@@ -156,7 +174,7 @@ impl Call {
         };
         running.events.push_back(Event::Ended);
         running.think(&mut watch);
-        running.close(ending).await
+        running.close(ending, inbox).await
     }
 }
 
@@ -171,6 +189,7 @@ struct Running {
     voices: Voices,
     mouth: Mouth,
     journal: Journal,
+    foresight: Foresight,
     events: VecDeque<Event>,
     actions: Vec<Action>,
     may_speculate: bool,
@@ -196,7 +215,12 @@ impl Running {
             LineEvent::Key(key) => self.events.push_back(Event::Key(key)),
             LineEvent::Typed(text) => self.events.push_back(Event::Typed(text)),
             LineEvent::Sent(sent) => self.on_sent(sent),
-            LineEvent::TransferFailed(error) => tracing::warn!("{error}"),
+            LineEvent::TransferFailed(error) => {
+                tracing::warn!("{error}");
+                // What was said to the ringing is no answer to what comes next.
+                self.ears.settle(self.ears.position());
+                self.events.push_back(Event::TransferFailed);
+            }
         }
     }
 
@@ -231,6 +255,8 @@ impl Running {
                 self.events.extend(self.ears.on_result(lane, stream, event))
             }
             Delivery::Written { attempt, reason, usage } => self.journal.on_written(attempt, reason, usage),
+            Delivery::Ran { turn, attempt, run } => self.journal.on_tool(turn, attempt, run),
+            Delivery::Drafted => self.look_ahead(),
         }
     }
 
@@ -250,10 +276,14 @@ impl Running {
             Action::RaceRecogniser(lane) => self.ears.race(lane),
             Action::Settle(position) => self.ears.settle(position),
             Action::ReadAhead(conversation) => self.writers.read_ahead(conversation),
-            Action::Ask { turn, attempt, lane, conversation, .. } => {
-                self.writers.ask(attempt, lane, conversation, self.journal.trace.traceparent(turn));
+            Action::Ask { turn, attempt, lane, conversation, input } => {
+                self.foresight.stop_rehearsing();
+                let traceparent = self.journal.trace.traceparent(turn);
+                self.writers.ask(attempt, lane, Question { turn, conversation, input, traceparent });
             }
-            Action::Weigh(_) | Action::MayWrite(..) | Action::Transfer(_) => {}
+            Action::Weigh(input) => self.weigh(&input),
+            Action::MayWrite(attempt, lane) => self.writers.let_write(attempt, lane),
+            Action::Transfer(target) => self.line.transfer(&target),
             Action::SkipOptional(attempt) => self.writers.skip_optional(attempt),
             Action::StopWriter(attempt, lane) => self.writers.stop(attempt, lane),
             Action::Speak(attempt, lane, text) => {
@@ -272,7 +302,10 @@ impl Running {
             Action::PlayStored(clip, line) => self.mouth.play_stored(clip, line),
             Action::Pause => self.line.playout.pause(),
             Action::Resume => self.line.playout.resume(),
-            Action::Clear => self.mouth.clear(),
+            Action::Clear => {
+                self.mouth.clear();
+                self.writers.drafts.on_cleared();
+            }
             Action::HangUp(cause) => {
                 self.our_cause = Some(match cause {
                     HangUpCause::Idle => "idle",
@@ -281,11 +314,45 @@ impl Running {
                     HangUpCause::Finished => "agent_hung_up",
                 });
             }
-            Action::Notify(notice) => self.journal.note(notice, watch),
+            Action::Notify(notice) => self.notify(notice, watch),
         }
     }
 
-    async fn close(self, ending: Option<Ending>) -> CallRecord {
+    fn notify(&mut self, notice: Notice, watch: &mut impl FnMut(Update)) {
+        let drafts = &mut self.writers.drafts;
+        let played = match &notice {
+            Notice::Answering(report) => drafts.on_answering(report),
+            Notice::Finished(report) => drafts.on_finished(report),
+            Notice::Discarded(turn) => {
+                drafts.forget(*turn);
+                None
+            }
+            _ => None,
+        };
+        if matches!(notice, Notice::Answering(_) | Notice::Finished(_)) {
+            self.look_ahead();
+        }
+        self.journal.note(notice, played.as_ref(), watch);
+    }
+
+    /// A caller may hang up while their booking is being written. It is finished, and goes on the record.
+    async fn finish_writing(&mut self, mut inbox: mpsc::Receiver<Delivery>) {
+        let mut written = std::pin::pin!(self.writers.drafts.written());
+        loop {
+            tokio::select! {
+                biased;
+                Some(delivery) = inbox.recv() => {
+                    if let Delivery::Ran { turn, attempt, run } = delivery {
+                        self.journal.on_tool(turn, attempt, run);
+                    }
+                }
+                () = &mut written => return,
+            }
+        }
+    }
+
+    async fn close(mut self, ending: Option<Ending>, inbox: mpsc::Receiver<Delivery>) -> CallRecord {
+        self.finish_writing(inbox).await;
         let cause = self.our_cause.unwrap_or(match ending.as_ref().map(|ending| ending.cause) {
             Some(EndCause::CallerHungUp) => "caller_hung_up",
             Some(EndCause::AgentHungUp) => "agent_hung_up",

@@ -1,6 +1,7 @@
 //! The call's requests to synthesisers.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use antiphon_audio::{SampleRate, first_audible};
 use antiphon_core::{AttemptId, Event, Sound, VoiceEvent};
@@ -9,6 +10,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Delivery;
+use super::phrase_book::PhraseBook;
 use crate::Agent;
 
 struct Speech {
@@ -18,26 +20,33 @@ struct Speech {
 }
 
 pub(super) struct Voices {
-    sessions: Vec<Box<dyn TtsSession>>,
+    sessions: Vec<Arc<dyn TtsSession>>,
+    /// `None` for an agent that has only an LLM's words.
+    book: Option<Arc<PhraseBook>>,
     rate: SampleRate,
     speeches: HashMap<(AttemptId, usize), Speech>,
     deliver: mpsc::Sender<Delivery>,
 }
 
 impl Voices {
-    pub(super) fn new(agent: &Agent, rate: SampleRate, deliver: mpsc::Sender<Delivery>) -> Self {
-        Self {
-            sessions: agent.tts.iter().map(|tts| tts.session(rate)).collect(),
-            rate,
-            speeches: HashMap::new(),
-            deliver,
-        }
+    pub(super) fn new(agent: &Arc<Agent>, rate: SampleRate, deliver: mpsc::Sender<Delivery>) -> Self {
+        let sessions: Vec<Arc<dyn TtsSession>> = agent.tts.iter().map(|tts| tts.session(rate).into()).collect();
+        let primary = sessions.first().filter(|_| agent.is_scripted());
+        let book = primary.map(|primary| Arc::new(PhraseBook::new(agent.clone(), primary.clone(), rate)));
+        Self { sessions, book, rate, speeches: HashMap::new(), deliver }
+    }
+
+    pub(super) fn phrase_book(&self) -> Option<Arc<PhraseBook>> {
+        self.book.clone()
     }
 
     /// Returns a failure if the synthesiser can take no more.
     pub(super) fn speak(&mut self, attempt: AttemptId, lane: usize, text: String, job: Job) -> Option<Event> {
         let speech = self.speeches.entry((attempt, lane)).or_insert_with(|| {
-            let utterance = self.sessions[lane].speak(job);
+            let utterance = match &self.book {
+                Some(book) if lane == 0 => book.clone().speak(job),
+                _ => self.sessions[lane].speak(job),
+            };
             let forwarding = forward(utterance.events, self.rate, (attempt, lane), self.deliver.clone());
             Speech { phrases: Some(utterance.phrases), _forwarder: AbortOnDropHandle::new(tokio::spawn(forwarding)) }
         });

@@ -1,30 +1,55 @@
-//! The call's requests to language models.
+//! The call's attempts at a reply, each a task that runs the dialog.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antiphon_core::{AttemptId, Event, Said, WriterEvent};
-use antiphon_providers::{ChatRequest, Job, LlmEvent, LlmSession, Urgency};
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use antiphon_core::{AttemptId, Input, Said, Sequel, TurnId, WriterEvent};
+use antiphon_dialog::{self as dialog, State};
+use antiphon_providers::{Job, LlmSession, Urgency};
+use parking_lot::Mutex;
+use tokio::sync::{mpsc, watch};
+use tokio::task::AbortHandle;
 
+use super::drafts::{Drafts, Start};
+use super::link::{AttemptLink, Cues, Reporter};
 use super::{Delivery, request};
 use crate::Agent;
 use crate::clock::Clock;
 
-/// One attempt's requests, by lane. Dropping one cancels it.
-struct Requests {
+struct Lane {
+    cues: Cues,
+    task: AbortHandle,
+}
+
+impl Drop for Lane {
+    /// A write that has been allowed runs to its end, whatever becomes of its reply.
+    fn drop(&mut self) {
+        self.cues.dropped.cancel();
+        if !self.cues.may_write.is_cancelled() {
+            self.task.abort();
+        }
+    }
+}
+
+struct Attempt {
     job: Job,
-    skip_optional: CancellationToken,
-    lanes: HashMap<usize, AbortOnDropHandle<()>>,
+    lanes: HashMap<usize, Lane>,
+}
+
+/// What the engine asks an attempt.
+pub(super) struct Question {
+    pub(super) turn: TurnId,
+    pub(super) conversation: Vec<Said>,
+    pub(super) input: Input,
+    pub(super) traceparent: Option<String>,
 }
 
 pub(super) struct Writers {
     agent: Arc<Agent>,
     sessions: Vec<Arc<dyn LlmSession>>,
-    attempts: HashMap<AttemptId, Requests>,
+    attempts: HashMap<AttemptId, Attempt>,
+    pub(super) drafts: Drafts,
     injected_delay: Duration,
     clock: Clock,
     deliver: mpsc::Sender<Delivery>,
@@ -33,70 +58,51 @@ pub(super) struct Writers {
 impl Writers {
     pub(super) fn new(
         agent: Arc<Agent>,
+        state: State,
         injected_delay: Duration,
         clock: Clock,
         deliver: mpsc::Sender<Delivery>,
     ) -> Self {
         let sessions = agent.llm.iter().map(|llm| Arc::from(llm.session())).collect();
-        let writers = Self { agent, sessions, attempts: HashMap::new(), injected_delay, clock, deliver };
+        let (attempts, drafts) = (HashMap::new(), Drafts::new(state));
+        let writers = Self { agent, sessions, attempts, drafts, injected_delay, clock, deliver };
         writers.read_ahead(Vec::new());
         writers
     }
 
     pub(super) fn read_ahead(&self, conversation: Vec<Said>) {
-        let mut messages = request::messages(self.agent.file.prompt.as_deref(), conversation);
-        request::compact(&mut messages);
-        self.sessions.iter().take(1).for_each(|primary| primary.read_ahead(messages.clone()));
+        if let Some(primary) = self.sessions.first() {
+            let system = request::system(self.agent.file.prompt.clone());
+            let mut messages = system.into_iter().chain(request::history(conversation)).collect();
+            request::compact(&mut messages);
+            primary.read_ahead(messages);
+        }
     }
 
-    pub(super) fn ask(
-        &mut self,
-        attempt: AttemptId,
-        lane: usize,
-        conversation: Vec<Said>,
-        traceparent: Option<String>,
-    ) {
-        let requests = self.attempts.entry(attempt).or_insert_with(|| Requests {
-            job: Job::new(Urgency::Attempt, traceparent),
-            skip_optional: CancellationToken::new(),
-            lanes: HashMap::new(),
-        });
-        let (session, job, skip) = (self.sessions[lane].clone(), requests.job.clone(), requests.skip_optional.clone());
-        let messages = request::messages(self.agent.file.prompt.as_deref(), conversation);
-        let mut request = ChatRequest { messages, max_tokens: self.agent.file.max_tokens, ..ChatRequest::default() };
-        let (deliver, clock, delay) = (self.deliver.clone(), self.clock, self.injected_delay);
-        let task = tokio::spawn(async move {
-            let report = async |event| _ = deliver.send(Delivery::Engine(Event::Writer(attempt, lane, event))).await;
-            tokio::select! {
-                biased;
-                () = optional_steps(&mut request, delay) => {}
-                () = skip.cancelled() => {}
-            }
-            let mut events = session.reply(request, job);
-            report(WriterEvent::Prepared).await;
-            while let Some(event) = events.recv().await {
-                match event {
-                    LlmEvent::RequestWritten(at) => report(WriterEvent::RequestWritten(clock.moment(at))).await,
-                    LlmEvent::Text(token) => report(WriterEvent::Text(token)).await,
-                    LlmEvent::ToolCallBegun | LlmEvent::ToolCall(_) => {}
-                    LlmEvent::Finished { reason, usage } => {
-                        let _ = deliver.send(Delivery::Written { attempt, reason, usage }).await;
-                        return report(WriterEvent::Finished).await;
-                    }
-                    LlmEvent::Failed(error) => {
-                        tracing::warn!("{error}");
-                        break;
-                    }
-                }
-            }
-            report(WriterEvent::Failed).await;
-        });
-        requests.lanes.insert(lane, AbortOnDropHandle::new(task));
+    pub(super) fn ask(&mut self, id: AttemptId, lane: usize, question: Question) {
+        let Question { turn, conversation, input, traceparent } = question;
+        let new = || Attempt { job: Job::new(Urgency::Attempt, traceparent), lanes: HashMap::new() };
+        let (attempt, cues) = (self.attempts.entry(id).or_insert_with(new), Cues::default());
+        let link = AttemptLink {
+            agent: self.agent.clone(),
+            session: self.sessions.get(lane).cloned(),
+            history: request::history(conversation).collect(),
+            job: attempt.job.clone(),
+            cues: cues.clone(),
+            reporter: Reporter { turn, attempt: id, lane, deliver: self.deliver.clone() },
+            clock: self.clock,
+            injected_delay: self.injected_delay,
+            source: Mutex::default(),
+            relay: Mutex::default(),
+        };
+        let (start, draft) = self.drafts.begin((id, lane), turn, input);
+        let task = tokio::spawn(write(link, start, draft)).abort_handle();
+        attempt.lanes.insert(lane, Lane { cues, task });
     }
 
     /// The attempt's urgency and trace context, which its speech shares.
     pub(super) fn job(&self, attempt: AttemptId) -> Job {
-        self.attempts.get(&attempt).map_or_else(|| Job::new(Urgency::Attempt, None), |requests| requests.job.clone())
+        self.attempts.get(&attempt).map_or_else(|| Job::new(Urgency::Attempt, None), |attempt| attempt.job.clone())
     }
 
     pub(super) fn commit(&self, attempt: AttemptId) {
@@ -104,11 +110,19 @@ impl Writers {
     }
 
     pub(super) fn skip_optional(&self, attempt: AttemptId) {
-        self.attempts.get(&attempt).into_iter().for_each(|requests| requests.skip_optional.cancel());
+        let lanes = self.attempts.get(&attempt).into_iter().flat_map(|attempt| attempt.lanes.values());
+        lanes.for_each(|lane| lane.cues.hurry.cancel());
+    }
+
+    pub(super) fn let_write(&mut self, attempt: AttemptId, lane: usize) {
+        if let Some(running) = self.attempts.get(&attempt).and_then(|attempt| attempt.lanes.get(&lane)) {
+            running.cues.may_write.cancel();
+            self.drafts.on_leave_to_write((attempt, lane));
+        }
     }
 
     pub(super) fn stop(&mut self, attempt: AttemptId, lane: usize) {
-        self.attempts.get_mut(&attempt).and_then(|requests| requests.lanes.remove(&lane));
+        self.attempts.get_mut(&attempt).and_then(|attempt| attempt.lanes.remove(&lane));
     }
 
     pub(super) fn drop_attempt(&mut self, attempt: AttemptId) {
@@ -116,10 +130,19 @@ impl Writers {
     }
 }
 
-/// What a request is better for, but can go without when the `dispatch` ceiling comes.
-async fn optional_steps(request: &mut ChatRequest, injected_delay: Duration) {
-    if !injected_delay.is_zero() {
-        tokio::time::sleep(injected_delay).await;
+async fn write(link: AttemptLink, mut start: Start, draft: watch::Sender<Option<State>>) {
+    if start.awaits_a_write() {
+        link.report(WriterEvent::Working(link.agent.longest_tool())).await;
     }
-    request::compact(&mut request.messages);
+    let reply = link.agent.responder.reply(start.state().await, start.input, &link).await;
+    draft.send_replace(Some(reply.state));
+    let _ = link.reporter.deliver.send(Delivery::Drafted).await;
+    if let Some(sequel) = reply.sequel {
+        link.report(WriterEvent::Then(match sequel {
+            dialog::Sequel::HangUp => Sequel::HangUp,
+            dialog::Sequel::Transfer(target) => Sequel::Transfer(target),
+        }))
+        .await;
+    }
+    link.report(if reply.failed { WriterEvent::Failed } else { WriterEvent::Finished }).await;
 }

@@ -8,6 +8,7 @@ pub(super) fn explain(timing: &Timing, culprit: Stage, budget: &Budget) -> Strin
     let (work, worker) = match culprit {
         Stage::Vad => ("Deciding that the caller had finished", "The endpoint"),
         Stage::Stt => ("The final transcript", "The STT"),
+        Stage::Dispatch if timing.stage(Stage::Ttft).interval.is_none() => ("Choosing the reply", "The flow"),
         Stage::Dispatch => ("Sending the LLM request", "The LLM"),
         Stage::Ttft => ("The LLM's first token", "The LLM"),
         Stage::Tts => ("The first audio", "The TTS"),

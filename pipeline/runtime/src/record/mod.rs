@@ -1,12 +1,15 @@
 //! A call as the API returns it and the store keeps it. A field that is added needs a default, so that old rows open.
 
 mod explanation;
+mod tool;
 mod turn;
 
 use std::time::{Duration, SystemTime};
 
 use antiphon_audio::MediaQuality;
+use antiphon_core::Moment;
 use serde::{Deserialize, Serialize};
+pub use tool::ToolRecord;
 pub use turn::{LostRecord, SpeculationRecord, StageRecord, TurnRecord};
 
 /// One call.
@@ -73,6 +76,11 @@ impl From<MediaQuality> for MediaRecord {
 /// To the microsecond.
 pub(crate) fn milliseconds(duration: Duration) -> f64 {
     duration.as_micros() as f64 / 1e3
+}
+
+/// Negative if `at` comes first.
+fn milliseconds_after(zero: Moment, at: Moment) -> f64 {
+    milliseconds(at - zero) - milliseconds(zero - at)
 }
 
 /// To the millisecond.

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use antiphon_core::{Interval, Moment, Stage, Timing, TurnReport};
+use antiphon_core::{Interval, Moment, Sequel, Stage, Timing, TurnReport};
 use antiphon_providers::Usage;
 use serde::{Deserialize, Serialize};
 
 use super::explanation::explain;
-use super::milliseconds;
+use super::{ToolRecord, milliseconds, milliseconds_after};
 use crate::Agent;
 
 /// The caller's words and the agent's reply. Times in it count from the caller's last speech sample.
@@ -26,7 +26,16 @@ pub struct TurnRecord {
     pub agent_text: String,
     /// What made the reply.
     pub source: String,
-    /// The turn is over, and this record will not change.
+    /// The tools that ran for it.
+    #[serde(default)]
+    pub tools: Vec<ToolRecord>,
+    /// The flow's step at which the reply left the call, as `flow.step`.
+    pub step: Option<String>,
+    /// The outcome that the reply reached.
+    pub outcome: Option<String>,
+    /// `hang_up` or `transfer`, if the reply asked for one.
+    pub then: Option<String>,
+    /// The turn is over. Only a write that outlasts it can still be added.
     pub finished: bool,
     /// The reply was not played to its end.
     pub interrupted: bool,
@@ -38,7 +47,7 @@ pub struct TurnRecord {
     pub budget: Option<String>,
     /// The turn's ceiling.
     pub budget_ms: f64,
-    /// For a turn that was not met: `caller`, or the key of the stage to blame.
+    /// For a turn that was not met: `caller`, `tool`, or the key of the stage to blame.
     pub cause: Option<String>,
     /// The same, in a sentence.
     pub explanation: Option<String>,
@@ -124,12 +133,17 @@ impl TurnRecord {
             agent_text: report.agent_text.clone(),
             source: report.source.name().to_owned(),
             interrupted: report.interrupted,
+            then: report.sequel.as_ref().map(|sequel| match sequel {
+                Sequel::HangUp => "hang_up".to_owned(),
+                Sequel::Transfer(_) => "transfer".to_owned(),
+            }),
             budget_ms: milliseconds(budget.turn),
             trace_id,
             ..Self::default()
         };
         let Some(timing) = &report.timing else { return said };
         let culprit = timing.culprit(budget);
+        let written = timing.winner.as_ref().filter(|_| timing.stage(Stage::Ttft).interval.is_some());
         Self {
             latency_ms: timing.latency().map(milliseconds),
             answer_ms: timing.answer_latency().map(milliseconds),
@@ -142,10 +156,34 @@ impl TurnRecord {
                 .into_iter()
                 .map(|stage| (stage.span_name().to_owned(), stage_record(timing, stage, agent)))
                 .collect(),
-            stream_ms: timing.winner.as_ref().map(|winner| milliseconds(winner.stream.duration())),
-            output_tokens: timing.winner.as_ref().map(|winner| winner.tokens),
+            stream_ms: written.map(|winner| milliseconds(winner.stream.duration())),
+            output_tokens: written.map(|winner| winner.tokens),
             ..said
         }
+    }
+
+    /// A tool that ran before the first words takes the blame from the stage that waited for it.
+    pub(crate) fn note_tools(&mut self, tools: Vec<ToolRecord>) {
+        self.tools = tools;
+        let waiter = match self.cause.as_deref() {
+            Some("dispatch") => Stage::Dispatch,
+            Some("ttft") => Stage::Ttft,
+            _ => return,
+        };
+        let Some(stage) = self.stages.get(waiter.span_name()) else { return };
+        let waited =
+            |tool: &ToolRecord| tool.duration_ms + if tool.writes { tool.start_ms - stage.start_ms } else { 0.0 };
+        let within = self.tools.iter().filter(|tool| tool.start_ms < stage.start_ms + stage.duration_ms);
+        let slowest = within.max_by(|a, b| waited(a).total_cmp(&waited(b)));
+        let Some(tool) = slowest.filter(|tool| waited(tool) * 2.0 > stage.duration_ms) else { return };
+        let ToolRecord { name, start_ms, duration_ms, .. } = tool;
+        self.cause = Some("tool".to_owned());
+        self.explanation = Some(match tool.writes {
+            true => {
+                format!("`{name}` writes, so it waited {start_ms:.0} ms for more words, then took {duration_ms:.0} ms.")
+            }
+            false => format!("The tool `{name}` took {duration_ms:.0} ms."),
+        });
     }
 
     pub(crate) fn note_usage(&mut self, finish_reason: &str, usage: Option<Usage>) {
@@ -158,7 +196,7 @@ impl TurnRecord {
 }
 
 fn from_last_sample(timing: &Timing, at: Moment) -> f64 {
-    milliseconds(at - timing.speech.end) - milliseconds(timing.speech.end - at)
+    milliseconds_after(timing.speech.end, at)
 }
 
 fn stage_record(timing: &Timing, stage: Stage, agent: &Agent) -> StageRecord {

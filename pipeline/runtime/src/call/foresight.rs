@@ -1,0 +1,56 @@
+//! Uses what the dialog expects next: to steer the endpoint and the recogniser, and to prepare likely replies.
+
+use antiphon_core::{Event, Fit, Input};
+use antiphon_dialog as dialog;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Running;
+use super::drafts::Author;
+use super::rehearsal::rehearse;
+
+#[derive(Default)]
+pub(super) struct Foresight {
+    /// The reply whose answers were last rehearsed.
+    rehearsed: Option<Author>,
+    rehearsal: Option<AbortOnDropHandle<()>>,
+    /// What the recogniser has been told to expect.
+    pub(super) hint: watch::Sender<String>,
+}
+
+impl Foresight {
+    /// The real answer has come.
+    pub(super) fn stop_rehearsing(&mut self) {
+        self.rehearsal = None;
+    }
+}
+
+impl Running {
+    pub(super) fn weigh(&mut self, input: &Input) {
+        self.events.retain(|event| !matches!(event, Event::Fit(_)));
+        let expectation = self.writers.drafts.current().expectation();
+        let fit = match expectation.fit(&input.words) {
+            _ if !input.keys.is_empty() && expectation.keys_complete(&input.keys) => Fit::Complete,
+            _ if !input.keys.is_empty() => return,
+            dialog::Fit::Complete => Fit::Complete,
+            dialog::Fit::Unfinished => Fit::Unfinished,
+            dialog::Fit::Unknown => return,
+        };
+        self.events.push_front(Event::Fit(fit));
+    }
+
+    pub(super) fn look_ahead(&mut self) {
+        let hint = self.writers.drafts.current().expectation().hint();
+        if *self.foresight.hint.borrow() != hint {
+            self.ears.hint(&hint);
+            self.foresight.hint.send_replace(hint);
+        }
+        if let Some((author, state)) = self.writers.drafts.playing()
+            && let Some(book) = self.voices.phrase_book().filter(|_| self.may_speculate && !self.agent.stt.is_empty())
+            && self.foresight.rehearsed.replace(author) != Some(author)
+        {
+            let rehearsal = tokio::spawn(rehearse(self.agent.clone(), state, book));
+            self.foresight.rehearsal = Some(AbortOnDropHandle::new(rehearsal));
+        }
+    }
+}
