@@ -87,10 +87,17 @@ impl Outcome {
         Self { branch, rows: Vec::new(), status: None, detail, unsure: false }
     }
 
+    /// Its name in records and for the LLM: the branch, or `unknown` for a write that may have happened.
+    pub fn name(&self) -> String {
+        if self.unsure { "unknown".into() } else { self.branch.to_string() }
+    }
+
     /// The names that a flow may branch on, the most exact first.
     pub fn keys(&self) -> Vec<String> {
         let unknown = self.unsure.then(|| "unknown".to_owned());
-        let success = self.status.filter(|status| status / 100 == 2).map(|status| status.to_string());
+        // A 200 whose reply could not be read is an error, and must not take the branch meant for success.
+        let worked = matches!(self.branch, Branch::Ok | Branch::Empty);
+        let success = self.status.filter(|_| worked).map(|status| status.to_string());
         let wider = match self.branch {
             Branch::Status(409 | 412) => vec!["conflict".into(), "4xx".into(), "error".into()],
             Branch::Status(status) => vec![format!("{}xx", status / 100), "error".into()],

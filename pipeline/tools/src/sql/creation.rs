@@ -89,7 +89,12 @@ fn run(connection: &Connection, script: &Script, clock: &Row) -> Result<(), Stri
             Ok(true) => {}
             Ok(false) => break,
             Err(error) => {
-                return Err(format!("{}{}: {}", script.path.display(), place(script, number, &error), describe(&error)));
+                return Err(format!(
+                    "{}{}: {}",
+                    script.path.display(),
+                    place(script, number, &error),
+                    describe(&error)
+                ));
             }
         }
     }
