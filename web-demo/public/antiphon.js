@@ -22,13 +22,22 @@
  * @property {number} wasted_tokens
  * @property {{start_ms: number, duration_ms: number, reason: string, tokens: number}[]} lost
  *
+ * @typedef {object} ToolRun
+ * @property {string} name
+ * @property {string} result
+ * @property {number} start_ms
+ * @property {number} duration_ms
+ *
  * @typedef {object} Turn
  * @property {number} id
  * @property {number} offset_ms Its place in the recording.
  * @property {string} caller_text
  * @property {string} keys
  * @property {string} agent_text What was played.
- * @property {string} source
+ * @property {string} source What made the reply, such as `rule`, `flow`, `cache` or `llm`.
+ * @property {string | null} [step] Where the flow stands, as `flow.step`.
+ * @property {string | null} [outcome] What the call has achieved.
+ * @property {ToolRun[]} [tools]
  * @property {boolean} interrupted
  * @property {boolean} finished False while the reply is playing.
  * @property {number | null} latency_ms To the first sound.

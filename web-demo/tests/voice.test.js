@@ -18,6 +18,15 @@ after(server.stop);
 /** @param {import("node:test").TestContext} t */
 const visitAndSpeak = (t) => visit(t, server.url, { microphone: speech("please-try-again", 2, 12) });
 
+/** Where the browser is sending its sound. @param {import("playwright-core").Page} page */
+async function farEnd(page) {
+  const all = await statistics(page);
+  const named = (/** @type {string} */ id) => all.find((each) => each.id === id);
+  const pair = named(all.find((each) => each.type === "transport").selectedCandidatePairId);
+  const { protocol, address, port } = named(pair.remoteCandidateId);
+  return `${protocol} ${address}:${port}`;
+}
+
 test("a spoken turn comes back as sound, a transcript, a waterfall and two latencies", async (t) => {
   const page = await visitAndSpeak(t);
   await dial(page, "listener");
@@ -81,12 +90,23 @@ test("with UDP going nowhere, the call runs over TCP", async (t) => {
     .first()
     .waitFor();
   await hearAgent(page);
-
-  const all = await statistics(page);
-  const named = (/** @type {string} */ id) => all.find((each) => each.id === id);
-  const pair = named(all.find((each) => each.type === "transport").selectedCandidatePairId);
-  assert.equal(named(pair.remoteCandidateId).protocol, "tcp");
+  assert.equal(await farEnd(page), `tcp ${server.webrtc}`);
   await press(page, "Hang up");
+});
+
+test("calls from two tabs share the server's one UDP port", async (t) => {
+  const first = await visit(t, server.url);
+  const second = await first.context().newPage();
+  await second.goto(server.url);
+  for (const page of [first, second]) {
+    await page.getByLabel("Microphone").selectOption("none");
+    await dial(page, "lecturer");
+  }
+  for (const page of [first, second]) {
+    await hearAgent(page);
+    assert.equal(await farEnd(page), `udp ${server.webrtc}`);
+  }
+  for (const page of [first, second]) await press(page, "Hang up");
 });
 
 test("mute silences the microphone, and closing the tab ends the call", async (t) => {

@@ -48,6 +48,11 @@ export function caller(call) {
   return call.transport === "webrtc" ? "Browser" : call.from || "Unknown";
 }
 
+/** What a call achieved, if its agent says. @param {CallRecord} call */
+export function outcome(call) {
+  return words(call.turns.findLast((turn) => turn.outcome)?.outcome ?? "");
+}
+
 /** The page of a call, or of one of its turns. @param {string} id @param {number} [turn] */
 export function callAddress(id, turn) {
   return `#/calls/${encodeURIComponent(id)}${turn === undefined ? "" : `/${turn}`}`;

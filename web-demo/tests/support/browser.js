@@ -37,8 +37,9 @@ export function launch({ microphone, flags = [] } = {}) {
     args: [
       "--use-fake-device-for-media-stream",
       "--allow-loopback-in-peer-connection",
-      // Otherwise it announces itself to the local network.
-      "--disable-features=WebRtcHideLocalIpsWithMdns",
+      // These keep it from announcing itself to the local network, and from looking anything up.
+      "--disable-features=WebRtcHideLocalIpsWithMdns,MediaRouter,DialMediaRouteProvider,OptimizationHints,PaintHolding",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
       ...listening,
       ...flags,
     ],

@@ -39,22 +39,28 @@ export async function until(what, read, limit = PATIENCE_MS) {
   throw new Error(`gave up waiting for ${what}`);
 }
 
+/** @param {string} name */
+export const example = (name) => new URL(`../../../examples/${name}/agent.toml`, import.meta.url);
+
 /**
  * Starts the real server on embedded models.
- * @param {Record<string, string>} agents The top-level keys of each agent's file, by its name.
+ * @param {Record<string, string | URL>} agents By name: an agent's file, or the top-level keys of one.
  * @param {string[]} [flags]
  */
 export async function serve(agents, flags = []) {
   const folder = await mkdtemp(join(tmpdir(), "antiphon-web-"));
   const files = [];
   for (const [name, keys] of Object.entries(agents)) {
-    const file = join(folder, `${name}.toml`);
-    await writeFile(file, `name = "${name}"\nprompt = "Be brief."\nacknowledgements = []\n${keys}\n${SMALLEST_MODELS}`);
+    const file = keys instanceof URL ? fileURLToPath(keys) : join(folder, `${name}.toml`);
     files.push(file);
+    if (keys instanceof URL) continue;
+    await writeFile(file, `name = "${name}"\nprompt = "Be brief."\nacknowledgements = []\n${keys}\n${SMALLEST_MODELS}`);
   }
   const ports = ["--sip", "127.0.0.1:0", "--http", "127.0.0.1:0"];
+  // The developer's own token and ICE servers must not reach a test.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^ANTIPHON_(TOKEN|ICE_SERVER|JAEGER)$/.test(name));
   const child = spawn(BINARY, ["serve", ...files, ...ports, "--data", join(folder, "data"), ...flags], {
-    env: { ...process.env, OTEL_SDK_DISABLED: "true" },
+    env: { ...Object.fromEntries(inherited), OTEL_SDK_DISABLED: "true" },
   });
   await once(child, "spawn");
   const exited = once(child, "exit");
@@ -68,10 +74,14 @@ export async function serve(agents, flags = []) {
     return url && (await fetch(`${url}/readyz`)).ok ? url : undefined;
   };
   const url = await until("the server", ready, START_LIMIT_MS);
-  /** @returns {Promise<import("../../public/antiphon.js").CallRecord>} */
-  const newestCall = async () => (await (await fetch(`${url}/api/calls?limit=1`)).json()).calls[0];
+  /** Newest first. @returns {Promise<import("../../public/antiphon.js").CallRecord[]>} */
+  const calls = async () => (await (await fetch(`${url}/api/calls`)).json()).calls;
+  const newestCall = () => until("a call", async () => (await calls())[0]);
   return {
     url,
+    sip: /^SIP +sip:(\S+)/m.exec(output)?.[1],
+    webrtc: /^RTC +(\S+)/m.exec(output)?.[1],
+    calls,
     newestCall,
     /** The newest call, once it has ended. */
     endedCall: () => until("the call to end", () => newestCall().then((call) => (call.ended_at ? call : undefined))),

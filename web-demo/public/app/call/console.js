@@ -7,13 +7,17 @@ import { clock } from "../format.js";
 import { signIn } from "../sign-in.js";
 import { Conversation } from "./conversation.js";
 import { Ear } from "./ear.js";
+import { Keypad } from "./keypad.js";
 import { chosenMicrophone, listMicrophones } from "./microphones.js";
 
 const ENDINGS = { hung_up: "You hung up", ended: "The agent hung up", lost: "The connection was lost" };
 const agents = byId("agent", HTMLSelectElement);
 const message = byId("message", HTMLInputElement);
-const [dialButton, mute, showKeypad] = [byId("dial"), byId("mute"), byId("show-keypad")];
-const advice = byId("advice");
+const [dialButton, mute, advice] = [byId("dial"), byId("mute"), byId("advice")];
+const keypad = new Keypad((key) => {
+  current?.call.press(key);
+  current?.ear.sent();
+});
 
 /** @type {Server} */
 let server;
@@ -46,10 +50,8 @@ function showState(state, status) {
   for (const select of [agents, byId("microphone")]) select.toggleAttribute("disabled", state !== "idle");
   dialButton.toggleAttribute("disabled", state === "idle" && !chosenAgent()?.ready);
   mute.toggleAttribute("disabled", state !== "live" || !current?.call.microphone);
-  showKeypad.toggleAttribute("disabled", state !== "live");
-  if (state === "live") return;
-  mute.ariaPressed = showKeypad.ariaExpanded = "false";
-  byId("keypad").hidden = true;
+  mute.ariaPressed = "false";
+  keypad.enable(state === "live");
 }
 
 /** @param {boolean | string} microphone */
@@ -60,6 +62,7 @@ function dial(microphone) {
   const call = new Call(`whip/${encodeURIComponent(agents.value)}`, { microphone, iceServers: server.ice_servers });
   const ear = new Ear();
   const conversation = new Conversation(call);
+  call.on("turn", ({ turn, final }) => turn.keys && !final && keypad.clear());
   call.on("error", (event) => reveal(advice, `The server answered: ${event.message}.`));
   call.on("microphone_lost", () => reveal(advice, "The microphone was disconnected. Type, or call again."));
   call.on("audio_blocked", () => {
@@ -126,17 +129,6 @@ mute.addEventListener("click", () => {
   current.call.muted = !current.call.muted;
   mute.ariaPressed = String(current.call.muted);
 });
-
-showKeypad.addEventListener("click", () => {
-  const keypad = byId("keypad");
-  keypad.hidden = !keypad.hidden;
-  showKeypad.ariaExpanded = String(!keypad.hidden);
-});
-
-fill(
-  byId("keypad"),
-  ...[..."123456789*0#"].map((key) => button(() => current?.call.press(key) && current.ear.sent(), {}, key)),
-);
 
 // Typing with no call in progress starts one that has no microphone.
 byId("composer").addEventListener("submit", async (event) => {

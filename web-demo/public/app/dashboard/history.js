@@ -3,7 +3,7 @@
 /** @import { CallRecord } from "../../antiphon.js" */
 import { readCalls } from "../api.js";
 import { byId, empty, fill, h, table } from "../dom.js";
-import { callAddress, caller, counted, length, millis, when, words } from "../format.js";
+import { callAddress, caller, counted, length, millis, outcome, when, words } from "../format.js";
 import { verdictPill } from "../turn/turn-view.js";
 
 const PAGE = 20;
@@ -22,6 +22,11 @@ function sketch(call) {
 }
 
 /** @param {CallRecord} call */
+function ending(call) {
+  return outcome(call) ? h("b", {}, outcome(call)) : words(call.end_cause ?? "");
+}
+
+/** @param {CallRecord} call */
 function row(call) {
   const opening = call.turns.find((turn) => turn.caller_text)?.caller_text;
   return [
@@ -30,7 +35,7 @@ function row(call) {
     h("span", { class: opening ? null : "faint" }, opening ?? "Nothing said"),
     sketch(call),
     length(call),
-    call.ended_at ? words(call.end_cause ?? "") : h("span", { class: "pill met" }, "live"),
+    call.ended_at ? ending(call) : h("span", { class: "pill met" }, "live"),
   ];
 }
 

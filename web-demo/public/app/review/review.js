@@ -3,7 +3,7 @@
 /** @import { CallRecord } from "../../antiphon.js" */
 import { follow, readCall } from "../api.js";
 import { byId, empty, fill, h, terms } from "../dom.js";
-import { caller, length, millis, percent, when, words } from "../format.js";
+import { caller, length, millis, outcome, percent, when, words } from "../format.js";
 import { traceLink } from "../turn/trace-link.js";
 import { Transcript } from "../turn/transcript.js";
 import { player } from "./player.js";
@@ -16,6 +16,7 @@ function facts(call) {
     ["Started", when(call.started_at)],
     ["Length", call.ended_at && length(call)],
     ["Ending", call.ended_at ? words(call.end_cause ?? "") : h("span", { class: "pill met" }, "live")],
+    ["Outcome", outcome(call)],
     ["Media", media && `${media.codec}, ${lost} lost, ${millis(media.jitter_ms)} ms jitter`],
     ["Whole call", traceLink(call.trace_id)],
     ["Id", h("code", {}, call.id)],

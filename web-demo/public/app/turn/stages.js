@@ -15,3 +15,12 @@ export const VERDICTS = {
   held: "The caller sounded unfinished, so the agent waited",
   missed: "No sound began within the budget",
 };
+
+/** What each source of a reply is called. @type {Record<string, string>} */
+export const SOURCES = {
+  rule: "Rule",
+  flow: "Flow",
+  cache: "Stored answer",
+  llm: "LLM",
+  fallback: "Fallback",
+};

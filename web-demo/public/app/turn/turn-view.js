@@ -1,7 +1,8 @@
 /** @import { Turn } from "../../antiphon.js" */
+/** @import { Child } from "../dom.js" */
 import { fill, h, reveal } from "../dom.js";
 import { millis, words } from "../format.js";
-import { VERDICTS } from "./stages.js";
+import { SOURCES, VERDICTS } from "./stages.js";
 import { traceLink } from "./trace-link.js";
 import { waterfall } from "./waterfall.js";
 
@@ -15,14 +16,27 @@ function figure(ms, label) {
   return [h("b", {}, `${millis(ms)} ms`), ` ${label}`];
 }
 
+/** Where the reply came from, the tools that it ran, and what it achieved. @param {Turn} turn */
+function origin({ source, step, tools = [], outcome }) {
+  if (source === "prompt") return [];
+  const tag = (/** @type {string} */ kind, /** @type {Child[]} */ ...parts) =>
+    h("span", { class: `tag ${kind}` }, ...parts);
+  return [
+    tag("source", SOURCES[source] ?? words(source), step && h("code", {}, step)),
+    ...tools.map(({ name, result }) => tag("tool", "Tool", h("code", {}, name), words(result))),
+    outcome && tag("outcome met", "Outcome", h("b", {}, words(outcome))),
+  ];
+}
+
 /** One turn: what each side said, and where the time went. */
 export class TurnView {
   #caller = h("p", { class: "line", hidden: "" });
   #agent = h("p", { class: "line", hidden: "" });
+  #origin = h("p", { class: "origin", hidden: "" });
   #timing = h("div", { class: "timing", hidden: "" });
   #heard = h("span", { class: "heard", hidden: "" });
   #callerName;
-  element = h("li", { class: "turn" }, this.#caller, this.#agent, this.#timing);
+  element = h("li", { class: "turn" }, this.#caller, this.#agent, this.#origin, this.#timing);
 
   /** @param {string} callerName */
   constructor(callerName) {
@@ -58,6 +72,7 @@ export class TurnView {
   show(turn, final) {
     this.callerSaid(turn.caller_text, { keys: turn.keys });
     this.agentSaid(turn.agent_text, { playing: !final, cut: turn.interrupted });
+    reveal(this.#origin, ...origin(turn));
     const { latency_ms: latency, answer_ms: answer } = turn;
     if (latency === null) return reveal(this.#timing);
     const summary = h(
@@ -67,7 +82,6 @@ export class TurnView {
       h("span", { class: "served" }, ...figure(latency, "at the server")),
       answer !== null && answer > latency + 1 && h("span", {}, ...figure(answer, "to the answer")),
       this.#heard,
-      turn.source !== "llm" && h("span", {}, `from: ${words(turn.source)}`),
       traceLink(turn.trace_id),
     );
     reveal(this.#timing, summary, waterfall(turn), turn.explanation && h("p", { class: "why" }, turn.explanation));

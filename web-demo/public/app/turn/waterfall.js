@@ -1,7 +1,7 @@
 // A turn's six stages on one time axis, whose zero is the caller's last speech sample.
 
 /** @import { Stage, Turn } from "../../antiphon.js" */
-/** @typedef {Pick<Turn, "stages" | "budget_ms" | "latency_ms" | "speculation">} Timing */
+/** @typedef {Pick<Turn, "stages" | "budget_ms" | "latency_ms" | "speculation" | "tools">} Timing */
 /** @typedef {(className: string, from: number, to?: number, label?: Node | string) => HTMLElement} Place */
 import { h } from "../dom.js";
 import { millis, words } from "../format.js";
@@ -50,6 +50,14 @@ function stageRow({ span, label, key }, stage, place) {
   return element;
 }
 
+/** A tool that outlasts the first sound runs off the edge, so that the stages keep their scale. @param {Timing} timing @param {Place} place */
+function toolRows({ tools = [] }, place) {
+  return tools.map(({ name, start_ms, duration_ms }) => {
+    const bar = place("bar", start_ms, start_ms + duration_ms);
+    return row("tool", h("span", {}, "Tool", h("code", {}, name)), [bar], [h("b", {}, millis(duration_ms))]);
+  });
+}
+
 /** @param {Timing} timing @param {Place} place */
 function speculationRows({ speculation, stages }, place) {
   if (!speculation) return [];
@@ -90,6 +98,12 @@ export function waterfall(timing) {
     { class: "waterfall" },
     rules,
     h("span", { class: "units" }, "ms / ceiling"),
-    h("div", { role: "list", "aria-label": "Stages" }, ...rows, ...speculationRows(timing, place)),
+    h(
+      "div",
+      { role: "list", "aria-label": "Stages" },
+      ...rows,
+      ...toolRows(timing, place),
+      ...speculationRows(timing, place),
+    ),
   );
 }
