@@ -13,6 +13,10 @@ pub struct Flow {
     pub description: Option<String>,
     /// What callers say to start it.
     pub examples: Vec<String>,
+    /// Words that tell it from the other flows, when the meaning is close to several.
+    pub cues: Vec<String>,
+    /// Asked when the caller may have meant this flow.
+    pub suggest: Option<String>,
     /// The keys that start it.
     pub keys: Option<String>,
     /// The flow that must have given its answers first.
@@ -56,6 +60,26 @@ impl Step {
             Action::Ask(question) => Some(question),
             _ => None,
         }
+    }
+
+    /// Whether what it says or does depends on the value of this name.
+    pub fn uses(&self, name: &str) -> bool {
+        let mut templates: Vec<_> = self.say.iter().collect();
+        match &self.action {
+            Action::Ask(question) => {
+                if matches!(&question.among, Some(Among::Rows { from, .. }) if from == name) {
+                    return true;
+                }
+                templates.push(&question.ask);
+            }
+            Action::Call { with, .. } => templates.extend(with.iter().filter_map(|(_, given)| match given {
+                Given::Filled(template) => Some(template),
+                Given::Fixed(_) => None,
+            })),
+            Action::Nothing | Action::Transfer(_) => {}
+        }
+        let paths = templates.into_iter().flat_map(Template::paths);
+        paths.chain(self.condition.iter().map(|condition| &condition.path[..])).any(|path| path[0] == name)
     }
 }
 
@@ -102,9 +126,11 @@ pub struct Question {
     pub expect: Expect,
     /// The question.
     pub ask: Template,
-    /// Said after an answer that was not understood, in place of the question.
+    /// An answer that is taken without asking, the first time, if it is of the kind expected.
+    pub assume: Option<Template>,
+    /// Said in place of the question when that is asked again.
     pub retry: Option<Template>,
-    /// Said after the second, to ask for keys.
+    /// Said after the second miss, to ask for keys.
     pub keypad: Option<Template>,
     /// A yes counts only once the question has been played to its end.
     pub hear_all: bool,
@@ -183,6 +209,8 @@ pub enum Next {
         steps: Vec<usize>,
         /// How often it may be taken before the flow fails.
         limit: u32,
+        /// Their answers were wrong, which counts as a miss of each.
+        wrong: bool,
     },
     /// Another flow, in place of this one.
     Flow(usize),

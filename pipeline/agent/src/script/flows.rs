@@ -1,15 +1,18 @@
 //! Reads `[flows]`: first every flow's names, then its steps, and last what can be reached.
 
+use antiphon_tools::Toolset;
+
 use super::flow::{Action, Among, Branch, Expect, Flow, Next, Question, Step};
 use super::scope::{BUILT_IN, PLACES, Scope, unknown};
 use super::step::{self, Surroundings};
 use super::{examples, keys};
 use crate::error::Result;
 use crate::field::Field;
+use crate::file::spoken;
 use crate::section::Section;
 use crate::template::{Template, is_name};
 
-const FLOW_KEYS: &[&str] = &["description", "examples", "keys", "needs", "gives", "recheck", "on", "steps"];
+const FLOW_KEYS: &[&str] = &["description", "examples", "cues", "suggest", "keys", "needs", "gives", "recheck", "on", "steps"];
 
 /// What other flows may know of one.
 struct Outline<'a> {
@@ -32,7 +35,8 @@ pub(super) fn read(named: &[(&str, Field<'_>)], entered: &[usize], around: &Surr
             return Err(outline.section.error(format!("`{}` needs itself, by way of `needs`", outline.section.name)));
         }
         let values = chain.iter().flat_map(|&flow| outlines[flow].given()).collect();
-        let scope = Scope { flows: &names, steps: &outline.ids, at: None, values };
+        let fields = chain.iter().chain([&index]).flat_map(|&flow| outlines[flow].fields_known(around.tools)).collect();
+        let scope = Scope { flows: &names, steps: &outline.ids, at: None, values, fields };
         flows.push(outline.flow(names[index], needs[index], &scope, around)?);
     }
     for (flow, outline) in flows.iter().zip(&outlines) {
@@ -77,6 +81,19 @@ impl<'a> Outline<'a> {
         self.gives.iter().filter_map(|&step| self.ids[step].as_deref())
     }
 
+    /// The fields of each value that is a tool's rows, or one of them.
+    fn fields_known<'s>(&'s self, tools: &'s Toolset) -> Vec<(&'s str, &'s [String])> {
+        let mut known: Vec<(&str, &[String])> = Vec::new();
+        for (field, id) in self.fields.iter().zip(&self.ids) {
+            let text = |key| field.section().ok()?.get(key)?.text().ok();
+            let called = text("call").and_then(|tool| tools.get(&tool)?.columns.as_deref());
+            let chosen = || text("from").and_then(|from| Some(known.iter().find(|(id, _)| *id == from)?.1));
+            let fields = called.or_else(chosen);
+            known.extend(id.as_deref().zip(fields));
+        }
+        known
+    }
+
     fn needs(&self, all: &[Self]) -> Result<Option<usize>> {
         self.section.read("needs", |field| {
             let name = field.filled_text()?;
@@ -116,6 +133,8 @@ impl<'a> Outline<'a> {
             name: name.into(),
             description: self.section.read("description", Field::filled_text)?,
             examples: examples(&self.section, "examples")?,
+            cues: examples(&self.section, "cues")?,
+            suggest: self.section.read("suggest", spoken)?,
             keys: self.section.read("keys", keys)?,
             needs,
             gives: self.gives.clone(),
@@ -151,6 +170,7 @@ fn recheck(ask: Template, needed: usize) -> Step {
     let question = Question {
         expect: Expect::YesNo,
         ask,
+        assume: None,
         retry: None,
         keypad: None,
         hear_all: false,
@@ -159,7 +179,7 @@ fn recheck(ask: Template, needed: usize) -> Step {
         offer: 1,
         take_one: false,
     };
-    let on = vec![("yes".into(), to(Next::End)), ("no".into(), to(Next::Again { steps: vec![needed], limit: 1 }))];
+    let on = vec![("yes".into(), to(Next::End)), ("no".into(), to(Next::Again { steps: vec![needed], limit: 1, wrong: false }))];
     Step { id: None, condition: None, say: None, action: Action::Ask(Box::new(question)), on, then: to(Next::Step) }
 }
 

@@ -33,6 +33,8 @@ phrases! {
     missed = "Sorry, I didn't get that.", "An answer was not understood.";
     yes_or_no = "Please say yes or no.", "That answer was to a `yes_no` step.";
     spell = "Could you spell the name for me, one letter at a time?", "That answer was to a `name` step.";
+    which_one = "Which one?", "An answer fitted more than one option.";
+    not_that_time = "That time isn't free.", "The exact time that was asked for is not among the options.";
     which_year = "And what year?", "A `past_date` had no year.";
     go_on = "Go on.", "Only the first digits have come.";
     take_your_time = "Take your time.", "The caller asked for a moment.";
@@ -47,9 +49,11 @@ phrases! {
     keypad_past_date = "Please type two digits for the month, two for the day, and four for the year.", "The same for `past_date`.";
     keypad_time = "Please type the hour, then two digits for the minutes, then press pound.", "The same for `time`.";
     keypad_choice = "Press 1 for the first, 2 for the second, and so on.", "The same for `choice`.";
+    keypad_name = "Please spell the name on your keypad, one key for each letter, then press pound.", "The same for `name`.";
     not_read = "Sorry, I can't look that up right now.", "A tool that reads has failed.";
     not_written = "Sorry, that didn't go through.", "A tool that writes has failed.";
     maybe_written = "Sorry, I can't tell whether that went through.", "A tool that writes gave no answer.";
+    transferring = "I'll put you through.", "The LLM transfers the call without a word.";
     not_transferred = "Sorry, I can't put you through right now.", "A transfer failed, and no branch is named for that.";
     stuck = "Sorry, I can't finish that on this call.", "A flow with no `on.fail` has failed.";
 }

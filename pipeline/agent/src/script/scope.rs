@@ -11,7 +11,7 @@ use crate::template::Template;
 pub(super) const PLACES: [(&str, Next); 3] = [("next", Next::Step), ("end", Next::End), ("listen", Next::Listen)];
 /// Values that every template has.
 pub(super) const BUILT_IN: [&str; 3] = ["caller", "now", "today"];
-pub(super) const JUMP_KEYS: [&str; 5] = ["goto", "again", "limit", "hang_up", "outcome"];
+pub(super) const JUMP_KEYS: [&str; 6] = ["goto", "again", "wrong", "limit", "hang_up", "outcome"];
 
 #[derive(Clone, Default)]
 pub(super) struct Scope<'a> {
@@ -22,6 +22,8 @@ pub(super) struct Scope<'a> {
     pub at: Option<usize>,
     /// The values that a template may name, besides the built-in ones.
     pub values: Vec<&'a str>,
+    /// The fields of those values whose fields are known.
+    pub fields: Vec<(&'a str, &'a [String])>,
 }
 
 /// "`key` names the unknown {what} `x`; did you mean `y`?"
@@ -59,7 +61,25 @@ impl<'a> Scope<'a> {
             Some(name) => Err(unknown(field, "value", name, &known)),
             None => Ok(()),
         }?;
+        for path in template.paths().filter(|path| path.len() > 1) {
+            let Some(fields) = self.fields_of(&path[0]) else { continue };
+            let fields: Vec<_> = fields.iter().map(String::as_str).chain(["count"]).collect();
+            if !fields.contains(&&*path[1]) && path[1].parse::<usize>().is_err() {
+                return Err(unknown(field, "field", &path[1], &fields));
+            }
+        }
         Ok(template)
+    }
+
+    pub fn fields_of(&self, value: &str) -> Option<&'a [String]> {
+        self.fields.iter().rev().find_map(|&(name, fields)| (name == value).then_some(fields))
+    }
+
+    /// The scope of a label, in which `item` is a row of `rows`.
+    pub fn with_item(&self, rows: &str) -> Self {
+        let mut scope = self.with(Some("item"));
+        scope.fields.extend(self.fields_of(rows).map(|fields| ("item", fields)));
+        scope
     }
 
     /// `"name"`, or a table with `say`. One that names no place ends the flow, so that no branch slides into a write.
@@ -73,14 +93,15 @@ impl<'a> Scope<'a> {
 
     /// The keys of `section` that say where to go.
     pub fn jump(&self, section: &Section<'_>, otherwise: Next) -> Result<Branch> {
-        let mut places = ["goto", "again", "hang_up"].into_iter().filter_map(|key| section.get(key));
+        let mut places = ["goto", "again", "wrong", "hang_up"].into_iter().filter_map(|key| section.get(key));
         if let (Some(first), Some(second)) = (places.next(), places.next()) {
             return Err(second.error(format_args!("and `{}` lead to different places; keep one", first.name)));
         }
         let limit = section.read("limit", |field| field.count(1..=20))?.unwrap_or(3);
         let next = section
             .read("goto", |field| self.goto(field, limit))?
-            .or(section.read("again", |field| self.again(field, limit))?)
+            .or(section.read("again", |field| self.again(field, limit, false))?)
+.or(section.read("wrong", |field| self.again(field, limit, true))?)
             .or(section.read("hang_up", Field::switch)?.and_then(|on| on.then_some(Next::HangUp)));
         if let Some(field) = section.get("limit").filter(|_| !matches!(next, Some(Next::Again { .. }))) {
             return Err(field.error("counts how often the flow goes back; use it with `again`"));
@@ -100,7 +121,7 @@ impl<'a> Scope<'a> {
         let name = field.filled_text()?;
         if let Some(step) = self.step(&name) {
             let ahead = self.at.is_some_and(|at| step > at);
-            return Ok(if ahead { Next::Skip(step) } else { Next::Again { steps: vec![step], limit } });
+            return Ok(if ahead { Next::Skip(step) } else { Next::Again { steps: vec![step], limit, wrong: false } });
         }
         let places = &PLACES[usize::from(self.at.is_none())..];
         let flow = self.flows.iter().position(|flow| *flow == name).map(Next::Flow);
@@ -112,7 +133,7 @@ impl<'a> Scope<'a> {
         )
     }
 
-    fn again(&self, field: &Field<'_>, limit: u32) -> Result<Next> {
+    fn again(&self, field: &Field<'_>, limit: u32, wrong: bool) -> Result<Next> {
         let step = |item: &Field<'_>| {
             let name = item.filled_text()?;
             self.step(&name).ok_or_else(|| unknown(item, "step", &name, &self.step_names()))
@@ -123,7 +144,7 @@ impl<'a> Scope<'a> {
             Some(first) if self.at.is_some_and(|at| *first > at) => {
                 Err(field.error("names only steps that come later; use `goto` to skip ahead"))
             }
-            Some(_) => Ok(Next::Again { steps, limit }),
+            Some(_) => Ok(Next::Again { steps, limit, wrong }),
         }
     }
 }

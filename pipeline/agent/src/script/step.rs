@@ -25,8 +25,9 @@ const KINDS: [(&str, Expect); 11] = [
 ];
 const STEP_KEYS: [&str; 9] = ["id", "if", "unless", "say", "expect", "call", "with", "transfer", "on"];
 /// Each key of a question, and the kinds that take it. An empty list stands for all.
-const QUESTION_KEYS: [(&str, &[Expect]); 10] = [
+const QUESTION_KEYS: [(&str, &[Expect]); 11] = [
     ("ask", &[]),
+    ("assume", &[]),
     ("retry", &[]),
     ("keypad", &[]),
     ("hear_all", &[]),
@@ -134,6 +135,7 @@ fn question(section: &Section<'_>, scope: &Scope<'_>, expect: Expect) -> Result<
         expect,
         ask: words("ask")?
             .ok_or_else(|| section.error("this step expects an answer; give it a question with `ask`"))?,
+        assume: section.read("assume", |field| scope.checked(field, field.template()?))?,
         retry: words("retry")?,
         keypad: words("keypad")?,
         hear_all: section.read("hear_all", Field::switch)?.unwrap_or(false),
@@ -163,7 +165,7 @@ fn among(section: &Section<'_>, scope: &Scope<'_>) -> Result<Option<Among>> {
         (Some(field), ..) => Err(field.error("lists the options itself; remove `from` and `label`")),
         (None, Some(from), Some(label)) => Ok(Some(Among::Rows {
             from: scope.values[position(&from, "earlier step", &scope.values)?].into(),
-            label: scope.with(Some("item")).spoken(&label)?,
+            label: scope.with_item(&from.text()?).spoken(&label)?,
         })),
         (None, Some(from), None) => Err(from.error("needs a `label`, such as label = \"{{item.name}}\"")),
         (None, None, Some(label)) => Err(label.error("needs `from`, the id of the step whose rows it names")),
