@@ -4,6 +4,7 @@ mod expectation;
 mod link;
 mod llm;
 mod responder;
+pub mod router;
 mod state;
 
 pub use expectation::{Expectation, Fit};
