@@ -215,7 +215,7 @@ export class Call {
   }
 
   #opened() {
-    const advice = "No audio path to the server was found. Its WebRTC port must be open, over UDP or TCP.";
+    const advice = adviceOnPath(this.#connection.remoteDescription?.sdp ?? "");
     return new Promise((resolve, reject) => {
       const fail = () => reject(new CallError("no_media_path", advice));
       this.#channel.onopen = resolve;
@@ -267,6 +267,18 @@ export class Call {
     this.audio.srcObject = null;
     for (const track of this.microphone?.getTracks() ?? []) track.stop();
   }
+}
+
+/** What to do when no candidate of the server's can be reached. @param {string} answer */
+function adviceOnPath(answer) {
+  const hosts = [...answer.matchAll(/^a=candidate:(?:\S+ ){4}(\S+)/gm)].map(([, host]) => host ?? "");
+  if (!hosts.every((host) => /^(127\.|::1$)/.test(host))) {
+    return "No audio path to the server was found. Its WebRTC port must be open, over UDP or TCP.";
+  }
+  const cure = "Start the server with --webrtc 0.0.0.0:8189";
+  return navigator.userAgent.includes("Firefox/")
+    ? `Firefox does not call a loopback address. ${cure}, or turn on media.peerconnection.ice.loopback in about:config.`
+    : `The server takes audio only on its loopback address, which this browser did not reach. ${cure}.`;
 }
 
 /** @param {boolean | string | MediaStream} wanted */

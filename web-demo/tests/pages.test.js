@@ -98,6 +98,22 @@ test("the dashboard follows a call, explains its slow turn, finds it again and p
   await assertAccessible(dashboard);
 });
 
+test("the transcript keeps its end in view, until the reader scrolls back", async (t) => {
+  const page = await visit(t, server.url);
+  const scroller = page.locator("#scroller");
+  const below = () => scroller.evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight);
+  await page.getByText("Ready").waitFor();
+  await type(page, "Name a fruit.");
+  await page.setViewportSize({ width: 360, height: 480 });
+  await until("the end to be in view", async () => (await below()) < 2 && scroller.evaluate((box) => box.scrollTop));
+
+  await scroller.press("Home");
+  await until("the start to be in view", () => scroller.evaluate((box) => box.scrollTop === 0));
+  await type(page, "Name a tree.");
+  assert.equal(await scroller.evaluate((box) => box.scrollTop), 0);
+  await press(page, "Hang up");
+});
+
 test("a refused microphone is explained, and the visitor can type instead", async (t) => {
   const page = await visit(t, server.url, { flags: ["--use-fake-ui-for-media-stream=deny"] });
   await page.locator("#agent").selectOption("greeter");

@@ -33,12 +33,14 @@ test("a spoken turn comes back as sound, a transcript, a waterfall and two laten
   await page.locator("#caller-meter:not([aria-valuenow='0'])").waitFor();
   await hearAgent(page);
 
-  const turn = page.locator(".turn:has(.waterfall)", { hasText: /try again/i }).first();
+  // The recording plays in a loop, so a turn that a busy machine spoils is followed by another.
+  const turn = page.locator(".turn:has(.heard b):not(:has(.playing))", { hasText: /try again/i }).first();
   await turn.getByText(/\d ms in this browser/).waitFor();
-  await turn.locator(".playing").waitFor({ state: "detached" });
-  const recorded = (await server.newestCall()).turns.find((each) => /try again/i.test(each.caller_text));
+  const place = await turn.evaluate((element) => [...(element.parentNode?.children ?? [])].indexOf(element));
+  const recorded = (await server.newestCall()).turns[place];
   assert.ok(recorded?.agent_text && recorded.latency_ms);
-  assert.deepEqual(await turn.locator(".said").allTextContents(), [recorded.caller_text, recorded.agent_text]);
+  const reply = recorded.agent_text + (recorded.interrupted ? "cut off here" : "");
+  assert.deepEqual(await turn.locator(".said").allTextContents(), [recorded.caller_text, reply]);
   const latency = Math.round(recorded.latency_ms).toLocaleString("en");
   assert.equal(await turn.locator(".served").textContent(), `${latency} ms at the server`);
   const spans = ["vad.silence", "stt.finalize", "llm.dispatch", "llm.ttft", "tts.chunk", "rtp.packetize"];
@@ -92,6 +94,21 @@ test("with UDP going nowhere, the call runs over TCP", async (t) => {
   await hearAgent(page);
   assert.equal(await farEnd(page), `tcp ${server.webrtc}`);
   await press(page, "Hang up");
+});
+
+test("with no path at all, the page says what to change", async (t) => {
+  const page = await visit(t, server.url);
+  await page.clock.install();
+  await page.route("**/whip/listener", async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, body: (await response.text()).replace(/^a=candidate.*\r\n/gm, "") });
+  });
+  await page.getByLabel("Microphone").selectOption("none");
+  await press(page, "Call");
+  await page.waitForFunction(() => Reflect.get(window, "connection")?.remoteDescription);
+  await page.clock.fastForward(20_000);
+  await page.getByRole("alert").getByText("--webrtc 0.0.0.0:8189").waitFor();
+  assert.equal((await server.endedCall()).end_cause, "never_connected");
 });
 
 test("calls from two tabs share the server's one UDP port", async (t) => {

@@ -20,7 +20,7 @@ function route(server) {
   const page = name === "dashboard" ? "dashboard" : name === "calls" && id ? "review" : "call-page";
   for (const each of ["call-page", "dashboard", "review"]) byId(each).hidden = each !== page;
   byId("to-call").ariaCurrent = page === "call-page" ? "page" : null;
-  byId("to-dashboard").ariaCurrent = page === "dashboard" ? "page" : null;
+  byId("to-dashboard").ariaCurrent = page === "dashboard" ? "page" : page === "review" ? "true" : null;
   document.title = `${page === "dashboard" ? "Dashboard" : "Call"} · Antiphon`;
   if (page === "dashboard") showDashboard(server, visit.signal);
   if (page === "review" && id) showReview(id, turn, visit.signal);

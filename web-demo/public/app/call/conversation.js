@@ -7,23 +7,15 @@ import { callAddress, millis } from "../format.js";
 import { STAGES } from "../turn/stages.js";
 import { Transcript } from "../turn/transcript.js";
 import { waterfall } from "../turn/waterfall.js";
+import { keepAtEnd } from "./scrolling.js";
 
 /** A reply's sound and its event travel apart. They are taken to be of one turn when they come this close. */
-const PAIRING_MS = 1000;
-/** A reader who is this near the end is following the call. */
-const NEAR_END_PX = 80;
-const scroller = byId("scroller");
+const PAIRING_MS = 2000;
+const followNewest = keepAtEnd(byId("scroller"), [byId("transcript"), byId("epilogue")]);
 
 /** @param {string} id @param {number | null} ms */
 function showFigure(id, ms) {
   fill(byId(id), ...(ms === null ? ["–"] : [millis(ms), h("small", {}, " ms")]));
-}
-
-/** Makes a change, and keeps the newest words in view. @param {() => void} change */
-function following(change) {
-  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END_PX;
-  change();
-  if (atEnd) scroller.scrollTop = scroller.scrollHeight;
 }
 
 export class Conversation {
@@ -39,12 +31,13 @@ export class Conversation {
 
   /** @param {Call} call */
   constructor(call) {
+    followNewest();
     reveal(byId("epilogue"));
     showFigure("server-figure", null);
     showFigure("browser-figure", null);
     call.on("call", (event) => (this.#id = event.call.id));
     for (const type of /** @type {const} */ (["caller_words", "agent_words", "discarded", "turn", "ended"])) {
-      call.on(type, (event) => following(() => this.#transcript.take(event)));
+      call.on(type, (event) => this.#transcript.take(event));
     }
     call.on("turn", ({ turn, final }) => this.#onTurn(turn, final));
     call.on("closed", () => this.#close());
@@ -59,7 +52,8 @@ export class Conversation {
   /** @param {Turn} turn @param {boolean} final */
   #onTurn(turn, final) {
     if (final) byId("announcer").textContent = `Agent: ${turn.agent_text}`;
-    if (turn.latency_ms === null || turn.id <= this.#latestTurn) return;
+    // A turn is answered a second time when the caller had not finished.
+    if (turn.latency_ms === null || (final && turn.id <= this.#latestTurn)) return;
     this.#latestTurn = turn.id;
     showFigure("server-figure", turn.latency_ms);
     showFigure("browser-figure", null);
@@ -73,20 +67,22 @@ export class Conversation {
     // An acknowledgement is heard before the answer is announced.
     const lead = Math.max(0, (turn.answer_ms ?? 0) - (turn.latency_ms ?? 0));
     if (heard.at < at - lead - PAIRING_MS || heard.at > at + PAIRING_MS) return;
+    // So early a sound is the reply before, such as a greeting that began just as a message was typed.
+    if (heard.ms < (turn.latency_ms ?? 0) / 2) return;
     this.#announced = this.#heard = undefined;
     showFigure("browser-figure", heard.ms);
-    following(() => this.#transcript.view(turn.id).heardAfter(heard.ms));
+    this.#transcript.view(turn.id).heardAfter(heard.ms);
   }
 
   /** Hanging up closes the data channel, so the last turn's ending comes from the API. */
   async #close() {
     const id = this.#id;
     const link = id && h("a", { href: callAddress(id) }, "Review it");
-    following(() => reveal(byId("epilogue"), this.#epilogue, link));
+    reveal(byId("epilogue"), this.#epilogue, link);
     for (let tries = 0; id && tries < 10; tries++) {
       const record = await readCall(id).catch(() => undefined);
       if (!this.#epilogue.isConnected) return;
-      if (record?.ended_at) return following(() => this.#transcript.show(record));
+      if (record?.ended_at) return this.#transcript.show(record);
       await sleep(300);
     }
   }

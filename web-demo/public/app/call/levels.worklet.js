@@ -2,7 +2,7 @@
 
 /** About 5 ms at 48 kHz. */
 const BLOCK_SAMPLES = 256;
-const BLOCKS_A_MESSAGE = 8;
+const BLOCKS_A_MESSAGE = 12;
 
 /** @param {Float32Array | undefined} samples */
 const energy = (samples) => samples?.reduce((sum, sample) => sum + sample * sample, 0) ?? 0;

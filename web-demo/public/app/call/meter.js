@@ -1,4 +1,4 @@
-import { drawBars, keepDrawn, loudness } from "../bars.js";
+import { drawBars, loudness } from "../bars.js";
 
 /** More than the widest meter shows. */
 const LEVELS_KEPT = 300;
@@ -8,11 +8,12 @@ export class Meter {
   /** @type {number[]} */
   #levels = [];
   #canvas;
+  #redraw;
 
   /** @param {HTMLCanvasElement} canvas */
   constructor(canvas) {
     this.#canvas = canvas;
-    keepDrawn(canvas, () => this.#draw());
+    this.#redraw = drawBars(canvas, (bar, bars) => this.#levels.at(bar - bars) ?? 0);
   }
 
   /** @param {number} rms */
@@ -27,7 +28,8 @@ export class Meter {
   }
 
   #draw() {
-    this.#canvas.ariaValueNow = String(Math.round(100 * loudness(this.#levels.at(-1) ?? 0)));
-    if (!document.hidden) drawBars(this.#canvas, (bar, bars) => this.#levels.at(bar - bars) ?? 0);
+    const now = String(10 * Math.round(10 * loudness(this.#levels.at(-1) ?? 0)));
+    if (this.#canvas.ariaValueNow !== now) this.#canvas.ariaValueNow = now;
+    if (!document.hidden) this.#redraw();
   }
 }

@@ -1,16 +1,16 @@
 /** @import { StageStats } from "../api.js" */
 import { empty, h, table } from "../dom.js";
 import { millis, words } from "../format.js";
-import { STAGES } from "../turn/stages.js";
+import { ACTIONS, STAGES, isLate } from "../turn/stages.js";
 import { range } from "./tiles.js";
 
 /** @param {StageStats} stats */
 function row(stats) {
   const kind = STAGES.find(({ span }) => span === stats.stage);
   const provider = [stats.provider, stats.model?.split("/").at(-1)].filter(Boolean).join(" · ");
-  const actions = Object.entries(stats.actions).map(([name, count]) => `${words(name)} ×${count}`);
+  const actions = Object.entries(stats.actions).map(([name, count]) => `${ACTIONS[name] ?? words(name)} ×${count}`);
   const quantile = (/** @type {number} */ ms) =>
-    h("span", { class: ms > stats.ceiling_ms ? "late" : null }, millis(ms));
+    h("span", { class: isLate(ms, stats.ceiling_ms) ? "late" : null }, millis(ms));
   return [
     h(
       "div",

@@ -1,7 +1,7 @@
 /** @import { CallRecord } from "../../antiphon.js" */
 /** @import { Transcript } from "../turn/transcript.js" */
 import { recordingAddress } from "../api.js";
-import { drawBars, keepDrawn } from "../bars.js";
+import { drawBars } from "../bars.js";
 import { button, h, icon, reveal } from "../dom.js";
 import { clock } from "../format.js";
 
@@ -21,7 +21,7 @@ async function drawTracks(address, canvases, signal) {
       const part = samples.subarray((bar * samples.length) / bars, ((bar + 1) * samples.length) / bars);
       return Math.sqrt(part.reduce((sum, sample) => sum + sample * sample, 0) / Math.max(1, part.length));
     };
-    keepDrawn(canvas, () => drawBars(canvas, level), signal);
+    drawBars(canvas, level, signal);
   });
 }
 

@@ -24,3 +24,14 @@ export const SOURCES = {
   llm: "LLM",
   fallback: "Fallback",
 };
+
+/** What was done at a ceiling, where its name in the API does not say. @type {Record<string, string>} */
+export const ACTIONS = {
+  committed: "ended at the ceiling",
+  recorded: "late",
+  counted: "late",
+  raced: "raced the standby",
+};
+
+/** A timer that fires at the ceiling is a moment past it, and is not late. @param {number} ms @param {number} ceiling */
+export const isLate = (ms, ceiling) => ms > ceiling * 1.01;

@@ -18,11 +18,12 @@ function figure(ms, label) {
 
 /** Where the reply came from, the tools that it ran, and what it achieved. @param {Turn} turn */
 function origin({ source, step, tools = [], outcome }) {
-  if (source === "prompt") return [];
+  // The waterfall already says that a plain reply came from the LLM.
+  if (["prompt", "llm"].includes(source) && !tools.length && !outcome) return [];
   const tag = (/** @type {string} */ kind, /** @type {Child[]} */ ...parts) =>
     h("span", { class: `tag ${kind}` }, ...parts);
   return [
-    tag("source", SOURCES[source] ?? words(source), step && h("code", {}, step)),
+    source !== "prompt" && tag("source", SOURCES[source] ?? words(source), step && h("code", {}, step)),
     ...tools.map(({ name, result }) => tag("tool", "Tool", h("code", {}, name), words(result))),
     outcome && tag("outcome met", "Outcome", h("b", {}, words(outcome))),
   ];

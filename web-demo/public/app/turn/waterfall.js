@@ -4,15 +4,18 @@
 /** @typedef {Pick<Turn, "stages" | "budget_ms" | "latency_ms" | "speculation" | "tools">} Timing */
 /** @typedef {(className: string, from: number, to?: number, label?: Node | string) => HTMLElement} Place */
 import { h } from "../dom.js";
-import { millis, words } from "../format.js";
-import { STAGES } from "./stages.js";
+import { counted, millis, words } from "../format.js";
+import { ACTIONS, STAGES, isLate } from "./stages.js";
+
+/** Whether any of it is after the last word. @param {{start_ms: number, duration_ms: number}} span */
+const isOnAxis = (span) => span.start_ms + span.duration_ms > 0;
 
 /**
  * The times at the two edges. Work on a long utterance may begin seconds early, and is cut off.
  * @param {Timing} timing
  */
 function extent({ stages, budget_ms, latency_ms, speculation }) {
-  const spans = [...Object.values(stages), ...(speculation?.lost ?? [])];
+  const spans = [...Object.values(stages), ...(speculation?.lost.filter(isOnAxis) ?? [])];
   const last = Math.max(budget_ms, latency_ms ?? 0, ...spans.map((span) => span.start_ms + span.duration_ms));
   const first = Math.max(-last / 3, Math.min(0, ...spans.map((span) => span.start_ms)));
   return { first, last: last + (last - first) * 0.04 };
@@ -42,11 +45,12 @@ function stageRow({ span, label, key }, stage, place) {
   const name = h("span", {}, label, h("code", {}, span));
   if (stage.skipped) return row(`stage ${key} skipped`, name, [], ["skipped"]);
   const [start, end, ceiling] = [stage.start_ms, stage.start_ms + stage.duration_ms, stage.start_ms + stage.ceiling_ms];
-  const late = end > ceiling;
+  const late = isLate(stage.duration_ms, stage.ceiling_ms);
   const marks = [place("ceiling", start, ceiling), place("bar", start, end), late && place("bar over", ceiling, end)];
   const value = [h("b", {}, millis(stage.duration_ms)), ` / ${millis(stage.ceiling_ms)}`];
   const element = row(`stage ${key}${late ? " late" : ""}`, name, marks, value);
-  element.title = [stage.provider, stage.model, stage.action && words(stage.action)].filter(Boolean).join(" · ");
+  const action = stage.action && (ACTIONS[stage.action] ?? words(stage.action));
+  element.title = [stage.provider, stage.model, action].filter(Boolean).join(" · ");
   return element;
 }
 
@@ -61,11 +65,16 @@ function toolRows({ tools = [] }, place) {
 /** @param {Timing} timing @param {Place} place */
 function speculationRows({ speculation, stages }, place) {
   if (!speculation) return [];
-  const rows = speculation.lost.map((lost) => {
+  const rows = speculation.lost.filter(isOnAxis).map((lost) => {
     const name = h("span", {}, "Lost attempt", h("small", {}, words(lost.reason)));
     const bar = place("bar", lost.start_ms, lost.start_ms + lost.duration_ms);
     return row("lost", name, [bar], [millis(lost.duration_ms)]);
   });
+  const earlier = speculation.lost.filter((lost) => !isOnAxis(lost));
+  if (earlier.length) {
+    const name = h("span", {}, "Lost earlier", h("small", {}, counted(earlier.length, "attempt")));
+    rows.unshift(row("lost", name, [], [millis(earlier.reduce((sum, lost) => sum + lost.duration_ms, 0))]));
+  }
   const vad = stages["vad.silence"];
   if (speculation.hit && speculation.saved_ms >= 1 && vad) {
     const commit = vad.start_ms + vad.duration_ms;
