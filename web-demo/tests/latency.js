@@ -11,7 +11,8 @@ import { dial, launch, press } from "./support/browser.js";
 import { joinRecordings } from "./support/microphone.js";
 import { example, serve } from "./support/server.js";
 
-const SHARED = fileURLToPath(new URL("../../../shared/", import.meta.url));
+/** The SIP referee and its recordings are not part of the project. */
+const SHARED = process.env.SHARED ?? fileURLToPath(new URL("../../../shared/", import.meta.url));
 /** As the SIP caller makes them, so that the LLM's history is as long. */
 const TURNS_A_CALL = 5;
 const GREETING_S = 4;
