@@ -4,6 +4,7 @@ mod cartesia;
 mod deepgram;
 mod openai;
 mod openai_dialects;
+mod openai_tools;
 mod warming;
 
 use std::time::Duration;

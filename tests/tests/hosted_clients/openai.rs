@@ -11,7 +11,11 @@ use crate::{endpoint, job, next, vendors};
 
 pub fn question() -> ChatRequest {
     let messages = [(Role::System, "Be brief."), (Role::User, "Are you \"open\"?\n")];
-    ChatRequest { messages: messages.map(|(role, text)| Message { role, text: text.into() }).into(), max_tokens: 50, ..ChatRequest::default() }
+    ChatRequest {
+        messages: messages.map(|(role, text)| Message { role, text: text.into() }).into(),
+        max_tokens: 50,
+        ..ChatRequest::default()
+    }
 }
 
 fn session(vendors: &Vendors) -> Box<dyn LlmSession> {
@@ -25,6 +29,7 @@ pub async fn read(mut events: mpsc::Receiver<LlmEvent>) -> (String, Result<(Stri
     let end = loop {
         match next(&mut events).await {
             Some(LlmEvent::Text(token)) if !token.is_empty() => text += &token,
+            Some(LlmEvent::ToolCallBegun) => {}
             Some(LlmEvent::Finished { reason, usage }) => break Ok((reason, usage)),
             Some(LlmEvent::Failed(error)) => break Err(error),
             other => panic!("{other:?}"),

@@ -8,8 +8,8 @@ use axum::routing::post;
 use crate::openai::{question, read};
 use crate::{endpoint, job};
 
-/// Serves `body` in pieces of random sizes, and reads it with the client.
-async fn replay(kind: &'static str, body: &str, seed: u64) -> (String, Result<(String, Option<Usage>), ProviderError>) {
+/// Serves `body` in pieces of random sizes, at the URL returned.
+pub async fn serve(kind: &'static str, body: &str, seed: u64) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     let pieces: Vec<_> = body.as_bytes().chunk_by(|_, _| random.u8(..8) > 0).map(<[u8]>::to_vec).collect();
     let answer = move |_: String| async move {
@@ -19,10 +19,14 @@ async fn replay(kind: &'static str, body: &str, seed: u64) -> (String, Result<(S
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1/chat/completions", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, axum::Router::new().route("/v1/chat/completions", post(answer))).into_future());
-    read(OpenAiChat::new(endpoint(url)).unwrap().session().reply(question(), job())).await
+    url
 }
 
-const SSE: &str = "text/event-stream; charset=utf-8";
+async fn replay(kind: &'static str, body: &str, seed: u64) -> (String, Result<(String, Option<Usage>), ProviderError>) {
+    read(OpenAiChat::new(endpoint(serve(kind, body, seed).await)).unwrap().session().reply(question(), job())).await
+}
+
+pub const SSE: &str = "text/event-stream; charset=utf-8";
 
 fn says(text: &str) -> String {
     format!("data: {}\n\n", serde_json::json!({"choices": [{"delta": {"content": text}}]}))
