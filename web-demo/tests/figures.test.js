@@ -41,6 +41,10 @@ test("a click or a breath after the last word does not shorten the figure", () =
   assert.deepEqual(timed([[1000, 2000, 0.3], [2100, 2105, 0.3], [2200, 2350, 0.01]], [[2400, 3000, 0.1]]), [400]); // prettier-ignore
 });
 
+test("a soft last consonant is part of the word", () => {
+  assert.deepEqual(timed([[1000, 2000, 0.1], [2040, 2120, 0.004]], [[2500, 3000, 0.1]]), [380]); // prettier-ignore
+});
+
 test("an agent that starts over the caller is given no figure", () => {
   assert.deepEqual(timed([[1000, 2000, 0.2]], [[1800, 3000, 0.1]]), []);
 });

@@ -9,6 +9,13 @@ const SHORTEST_SPEECH_MS = 20;
 /** Speech is 12 dB over the room, and within 26 dB of the caller's recent peak. */
 const OVER_FLOOR = 4;
 const UNDER_PEAK = 0.05;
+/** As at the server, a word may then fade to -55 dBFS, 10 dB over the room and 33 dB under the peak. */
+const FADED = 0.0018;
+const FADED_OVER_FLOOR = 3.2;
+const FADED_UNDER_PEAK = 0.022;
+/** How far a last consonant reaches from its vowel, and the longest stop before it. */
+const LONGEST_FADE_MS = 200;
+const LONGEST_STOP_MS = 80;
 /** For each block: the floor rises by about 2 dB a second, and the peak falls by as much. */
 const FLOOR_RISE = 1.001;
 const PEAK_FALL = 0.999;
@@ -18,6 +25,7 @@ export class Stopwatch {
   #floor = AUDIBLE;
   #peak = 0;
   #callerQuiet = 0;
+  #callerLoud = -Infinity;
   #agentLoud = -Infinity;
   /** @type {number | undefined} */
   #callerEnd;
@@ -29,11 +37,7 @@ export class Stopwatch {
 
   /** Returns the latency, if a reply begins in this block. @param {Block} block */
   hear({ ms, caller, agent }) {
-    this.#floor = Math.max(AUDIBLE / OVER_FLOOR, Math.min(caller, this.#floor * FLOOR_RISE));
-    this.#peak = Math.max(caller, this.#peak * PEAK_FALL);
-    if (caller < Math.max(AUDIBLE, this.#floor * OVER_FLOOR, this.#peak * UNDER_PEAK)) this.#callerQuiet = ms;
-    else if (ms - this.#callerQuiet >= SHORTEST_SPEECH_MS) this.#callerEnd = ms;
-
+    this.#hearCaller(ms, caller);
     if (agent < AUDIBLE) return undefined;
     const [begins, callerEnd] = [ms - this.#agentLoud > REPLY_GAP_MS, this.#callerEnd];
     this.#agentLoud = ms;
@@ -41,5 +45,17 @@ export class Stopwatch {
     this.#callerEnd = undefined;
     // An agent that starts over the caller has no latency.
     return callerEnd < ms ? ms - callerEnd : undefined;
+  }
+
+  /** @param {number} ms @param {number} rms */
+  #hearCaller(ms, rms) {
+    this.#floor = Math.max(FADED / FADED_OVER_FLOOR, Math.min(rms, this.#floor * FLOOR_RISE));
+    this.#peak = Math.max(rms, this.#peak * PEAK_FALL);
+    if (rms < Math.max(AUDIBLE, this.#floor * OVER_FLOOR, this.#peak * UNDER_PEAK)) this.#callerQuiet = ms;
+    else if (ms - this.#callerQuiet >= SHORTEST_SPEECH_MS) this.#callerEnd = this.#callerLoud = ms;
+
+    const fading = ms - this.#callerLoud <= LONGEST_FADE_MS && ms - (this.#callerEnd ?? -Infinity) <= LONGEST_STOP_MS;
+    const faintest = Math.max(FADED, this.#floor * FADED_OVER_FLOOR, this.#peak * FADED_UNDER_PEAK);
+    if (fading && rms > faintest) this.#callerEnd = ms;
   }
 }
