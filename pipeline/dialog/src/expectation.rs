@@ -1,38 +1,73 @@
 //! What the open question is waiting for.
 
-/// How words stand to what is expected.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fit {
-    /// They answer the question.
-    Complete,
-    /// They are the beginning of an answer.
-    Unfinished,
-    /// The question says nothing about them.
-    Unknown,
-}
+use std::sync::Arc;
+
+use antiphon_agent::script::Expect;
+pub use antiphon_understand::Fit;
+
+use crate::listener::Listener;
+use crate::wording::{PLACES, YES_NO};
 
 /// What the open question is waiting for. The default waits for nothing in particular.
 #[derive(Clone, Debug, Default)]
-pub struct Expectation {}
+pub struct Expectation {
+    pub(crate) listener: Option<Arc<Listener>>,
+    /// The start of the answer, from an earlier turn.
+    pub(crate) begun: String,
+    /// The keys that start a rule or a flow.
+    pub(crate) shortcuts: Arc<[String]>,
+    /// Words that say what a caller wants, for when no step is open.
+    pub(crate) cues: Arc<str>,
+}
 
 impl Expectation {
     /// Whether these words are a whole answer, or the start of one.
-    pub fn fit(&self, _words: &str) -> Fit {
-        Fit::Unknown
+    pub fn fit(&self, words: &str) -> Fit {
+        let Some(listener) = &self.listener else { return Fit::Unknown };
+        match listener.fit(words) {
+            Fit::Complete => Fit::Complete,
+            _ if !self.begun.is_empty() => listener.fit(&format!("{} {words}", self.begun)),
+            fit => fit,
+        }
     }
 
     /// Whether these keys are a whole answer, so that there is no need to wait for more.
     pub fn keys_complete(&self, keys: &str) -> bool {
-        keys.ends_with('#')
+        let may_grow = self.shortcuts.iter().any(|shortcut| shortcut.len() > keys.len() && shortcut.starts_with(keys));
+        let is_whole = match &self.listener {
+            Some(listener) if listener.most_keys().is_some_and(|most| keys.len() >= most) => true,
+            // Ten digits are a whole number, unless the first is the country's.
+            Some(listener) => keys.len() == 10 && !keys.starts_with('1') && listener.most_keys() == Some(11) && listener.keys(keys).answers(),
+            None => self.shortcuts.iter().any(|shortcut| shortcut == keys),
+        };
+        keys.ends_with('#') || (!may_grow && (is_whole || keys == "*"))
     }
 
-    /// Text for the recogniser to lean towards. It may be empty.
+    /// Words for the recogniser to lean towards. It may be empty.
     pub fn hint(&self) -> String {
-        String::new()
+        const WEEKDAYS: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday morning afternoon";
+        const MONTHS: &str = "January February March April May June July August September October November December";
+        let Some(listener) = &self.listener else { return self.cues.to_string() };
+        let named = || listener.candidates.iter().flat_map(|one| &one.choice.words).cloned().collect::<Vec<_>>().join(" ");
+        match listener.expect {
+            Expect::YesNo => "yes no".into(),
+            Expect::Date | Expect::TimeRange => format!("{WEEKDAYS} {MONTHS} tomorrow week"),
+            Expect::PastDate => MONTHS.into(),
+            Expect::Name | Expect::Text => named(),
+            Expect::Choice => format!("first second {}", named().replace(|c: char| c.is_ascii_digit(), "")),
+            Expect::Digits | Expect::Phone => "0 1 2 3 4 5 6 7 8 9".into(),
+Expect::Time | Expect::Code => String::new(),
+        }
     }
 
     /// Up to three things that the caller is likely to say.
     pub fn likely_answers(&self) -> Vec<String> {
-        Vec::new()
+        let Some(listener) = &self.listener else { return Vec::new() };
+        let answers = match (listener.expect, listener.candidates.len()) {
+            (Expect::YesNo, _) | (Expect::Choice, 1) => &YES_NO[..],
+            (Expect::Choice, count) => &PLACES[..count.min(PLACES.len())],
+            _ => &[],
+        };
+        answers.iter().map(|&answer| answer.into()).collect()
     }
 }

@@ -1,11 +1,19 @@
 //! Decides what an agent says: rules, flows, stored answers, then the LLM.
 
 mod expectation;
+mod frame;
 mod link;
+mod listener;
 mod llm;
+mod note;
 mod responder;
 pub mod router;
+mod routing;
 mod state;
+mod stored;
+mod turn;
+mod values;
+mod wording;
 
 pub use expectation::{Expectation, Fit};
 pub use link::{Input, Link, Sequel, Source, ToolRun};

@@ -1,7 +1,8 @@
 //! An agent's side of every call.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use antiphon_agent::{AgentFile, LlmProvider};
 use antiphon_providers::{Embedder, ProviderError};
@@ -9,8 +10,10 @@ use antiphon_tools::{StandIn, ToolError, Toolbox};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 
-use crate::llm::{self, Ending, Exchanges, Offer, Scene};
-use crate::{Caller, Input, Link, Sequel, State};
+use crate::llm::Scene;
+use crate::router::{Cache, CacheCounts, Router};
+use crate::turn::Turn;
+use crate::{Caller, Expectation, Input, Link, Sequel, State, routing, stored};
 
 /// What a [`Responder`] needs besides the agent file.
 #[derive(Clone, Default)]
@@ -51,17 +54,20 @@ pub struct Reply {
 pub struct Responder {
     pub(crate) file: Arc<AgentFile>,
     pub(crate) toolbox: Toolbox,
+    pub(crate) embedder: Option<Arc<dyn Embedder>>,
+    pub(crate) router: OnceLock<Router>,
+    pub(crate) cache: Option<Cache>,
+    /// Something in the file may answer before the LLM does.
+    pub(crate) is_scripted: bool,
+    /// What is expected when no step is open.
+    pub(crate) at_rest: Expectation,
     fixed_clock: Option<DateTime>,
 }
 
 impl Responder {
     /// Whether anything in the file is found by meaning.
     pub fn needs_embedder(file: &AgentFile) -> bool {
-        let script = &file.script;
-        script.learning.is_some()
-            || !script.answers.is_empty()
-            || script.flows.iter().any(|flow| !flow.examples.is_empty())
-            || script.rules.iter().any(|rule| !rule.examples.is_empty())
+        file.script.learning.is_some() || !routing::topics(&file.script).is_empty()
     }
 
     /// Whether a language model can ever be asked.
@@ -71,39 +77,50 @@ impl Responder {
 
     /// Opens nothing yet.
     pub async fn new(file: Arc<AgentFile>, options: Options) -> Result<Self, DialogError> {
-        let toolbox = Toolbox::new(file.tools.clone(), &options.data, &file.name, options.stand_in)?;
-        Ok(Self { file, toolbox, fixed_clock: options.now })
+        let script = &file.script;
+        let keys = script.rules.iter().map(|rule| &rule.keys).chain(script.flows.iter().map(|flow| &flow.keys));
+        let cues: Vec<_> = script.flows.iter().flat_map(|flow| &flow.cues).map(String::as_str).collect();
+        let at_rest =
+            Expectation { shortcuts: keys.flatten().cloned().collect(), cues: cues.join(" ").into(), ..Expectation::default() };
+        Ok(Self {
+            toolbox: Toolbox::new(file.tools.clone(), &options.data, &file.name, options.stand_in)?,
+            embedder: options.embedder,
+            router: OnceLock::new(),
+            cache: script.learning.map(|learning| Cache::new(learning.ttl, learning.max_entries)),
+            is_scripted: Self::needs_embedder(&file)
+                || !(script.rules.is_empty() && script.flows.is_empty() && script.unmatched.is_none()),
+            at_rest,
+            fixed_clock: options.now,
+            file,
+        })
     }
 
     /// Embeds the examples, and opens the database and the MCP servers. After a failure it may be called again.
     pub async fn warm(&self) -> Result<(), DialogError> {
-        Ok(self.toolbox.warm(self.local_time(Timestamp::now())).await?)
+        self.toolbox.warm(self.local_time(Timestamp::now())).await?;
+        Ok(self.embed_examples().await?)
     }
 
     /// Every fixed text that a reply may hold, so that it can be voiced ahead.
     pub fn stored_phrases(&self) -> Vec<String> {
-        Vec::new()
+        stored::phrases(&self.file.script)
+    }
+
+    /// How the cache of the LLM's answers has done, if there is one.
+    pub fn cache_counts(&self) -> Option<CacheCounts> {
+        self.cache.as_ref().map(Cache::counts)
     }
 
     /// The state of a call that has just been answered.
     pub fn start(&self, caller: Caller) -> State {
-        State { caller, exchanges: Exchanges::default(), heard_all: true }
+        State { caller, began: Some(Instant::now()), expectation: self.at_rest.clone(), ..State::default() }
     }
 
     /// Replies to one input.
-    pub async fn reply(&self, mut state: State, _input: Input, link: &dyn Link) -> Reply {
+    pub async fn reply(&self, state: State, input: Input, link: &dyn Link) -> Reply {
         let Caller { call_id, from, now, .. } = state.caller.clone();
-        let scene = Scene { call_id, caller: from, now: self.local_time(now) };
-        let offer = Offer {
-            system: None,
-            bound: &|_| None,
-            flows: Vec::new(),
-            step: None,
-            transfers: Vec::new(),
-            hang_up: false,
-        };
-        let ending = llm::reply(&self.toolbox, link, &scene, &mut state.exchanges, offer).await;
-        Reply { state, sequel: None, failed: ending != Ending::Spoke }
+        let now = now.checked_add(state.began.map(|began| began.elapsed()).unwrap_or_default()).unwrap_or(now);
+        Turn::new(self, state, Scene { call_id, caller: from, now: self.local_time(now) }, link).reply(input).await
     }
 
     fn local_time(&self, at: Timestamp) -> DateTime {

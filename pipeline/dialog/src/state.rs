@@ -1,10 +1,18 @@
 //! Where a call stands between two replies.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
+use serde_json::Value;
+
 use crate::Expectation;
+use crate::frame::Frame;
 use crate::llm::Exchanges;
+use crate::note::Note;
+use crate::values::Candidate;
 
 /// Who is calling, and on what line.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Caller {
     /// The call's id.
     pub call_id: String,
@@ -17,31 +25,82 @@ pub struct Caller {
 }
 
 /// Where a call stands between two replies.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct State {
     pub(crate) caller: Caller,
+    pub(crate) began: Option<Instant>,
     pub(crate) exchanges: Exchanges,
-    pub(crate) heard_all: bool,
+    pub(crate) turns: u32,
+    /// The flows under way. The last is the one that speaks.
+    pub(crate) stack: Vec<Frame>,
+    /// What flows have given, by name.
+    pub(crate) given: BTreeMap<String, Value>,
+    /// The flows whose gift has served a whole task, and is checked before it serves another.
+    pub(crate) used: BTreeSet<usize>,
+    /// The other rows that a given `name` was picked from, by the flow that gave it.
+    pub(crate) namesakes: BTreeMap<usize, Vec<Candidate>>,
+    /// A given value that the caller has just turned down.
+    pub(crate) disowned: Option<Value>,
+    /// The last flow that ran on something given.
+    pub(crate) last_task: Option<usize>,
+    /// How often each flow has failed.
+    pub(crate) failures: BTreeMap<usize, u32>,
+    /// What the caller has said in this task, which may answer steps to come.
+    pub(crate) notes: Vec<Note>,
+    pub(crate) pending: Pending,
+    /// The turns in a row that matched nothing.
+    pub(crate) unmatched: u32,
+    /// What "say that again" repeats.
+    pub(crate) last_said: String,
+    /// What the last reply said of a write.
+    pub(crate) news: String,
+    pub(crate) reply_cut: bool,
+    pub(crate) question_cut: bool,
+    pub(crate) waiting: bool,
+pub(crate) tried_transfer: bool,
+    pub(crate) expectation: Expectation,
+    pub(crate) step: Option<String>,
+    pub(crate) outcome: Option<String>,
+}
+
+/// What the last reply asked, besides a step's own question.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Pending {
+    #[default]
+    Nothing,
+    AnythingElse,
+    /// Whether the caller meant this flow.
+    Suggestion(usize),
+    /// The rest of an answer that began so.
+    Rest(String),
+    /// Whether the LLM was right to restate the answer so.
+    Restatement(String),
 }
 
 impl State {
     /// Notes that the reply which led here was not heard to its end.
     pub fn cut_short(&mut self) {
-        self.heard_all = false;
+        self.reply_cut = true;
+        self.question_cut |= !self.waiting;
     }
 
     /// What the open question is waiting for.
     pub fn expectation(&self) -> Expectation {
-        Expectation::default()
+        self.expectation.clone()
     }
 
-    /// The open step, as `flow.step`.
+    /// The caller has asked for a moment, so their silence is no reason to prompt them.
+    pub fn is_waiting(&self) -> bool {
+        self.waiting
+    }
+
+    /// The open step, as `flow.step`. A step with no `id` goes by its number, from 1.
     pub fn step(&self) -> Option<String> {
-        None
+        self.step.clone()
     }
 
     /// What the call has come to, as the agent file names it.
     pub fn outcome(&self) -> Option<String> {
-        None
+        self.outcome.clone()
     }
 }

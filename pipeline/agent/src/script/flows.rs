@@ -12,7 +12,8 @@ use crate::file::spoken;
 use crate::section::Section;
 use crate::template::{Template, is_name};
 
-const FLOW_KEYS: &[&str] = &["description", "examples", "cues", "suggest", "keys", "needs", "gives", "recheck", "on", "steps"];
+const FLOW_KEYS: &[&str] =
+    &["description", "examples", "cues", "suggest", "keys", "needs", "gives", "recheck", "on", "steps"];
 
 /// What other flows may know of one.
 struct Outline<'a> {
@@ -179,7 +180,10 @@ fn recheck(ask: Template, needed: usize) -> Step {
         offer: 1,
         take_one: false,
     };
-    let on = vec![("yes".into(), to(Next::End)), ("no".into(), to(Next::Again { steps: vec![needed], limit: 1, wrong: false }))];
+    let on = vec![
+        ("yes".into(), to(Next::End)),
+        ("no".into(), to(Next::Again { steps: vec![needed], limit: 1, wrong: false })),
+    ];
     Step { id: None, condition: None, say: None, action: Action::Ask(Box::new(question)), on, then: to(Next::Step) }
 }
 

@@ -101,7 +101,7 @@ impl<'a> Scope<'a> {
         let next = section
             .read("goto", |field| self.goto(field, limit))?
             .or(section.read("again", |field| self.again(field, limit, false))?)
-.or(section.read("wrong", |field| self.again(field, limit, true))?)
+            .or(section.read("wrong", |field| self.again(field, limit, true))?)
             .or(section.read("hang_up", Field::switch)?.and_then(|on| on.then_some(Next::HangUp)));
         if let Some(field) = section.get("limit").filter(|_| !matches!(next, Some(Next::Again { .. }))) {
             return Err(field.error("counts how often the flow goes back; use it with `again`"));

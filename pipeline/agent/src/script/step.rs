@@ -34,7 +34,7 @@ const QUESTION_KEYS: [(&str, &[Expect]); 11] = [
     ("length", &[Expect::Digits, Expect::Code]),
     ("from", &[Expect::Choice, Expect::Name]),
     ("label", &[Expect::Choice, Expect::Name]),
-    ("options", &[Expect::Choice, Expect::Name]),
+    ("options", &[Expect::Choice, Expect::Name, Expect::Text]),
     ("offer", &[Expect::Choice]),
     ("if_one", &[Expect::Choice]),
 ];

@@ -1,0 +1,180 @@
+//! Reads words or keys as the answer to one question.
+
+use antiphon_agent::script::{Expect, Question};
+use antiphon_understand::{BadDate, Choice, Expected, Fit, Heard, Pick, TimeRange};
+use jiff::civil::{Date, DateTime, Time};
+use serde_json::Value;
+
+use crate::values::Candidate;
+
+const PHONE_DIGITS: usize = 10;
+const KEY_LETTERS: [&str; 8] = ["abc", "def", "ghi", "jkl", "mno", "pqrs", "tuv", "wxyz"];
+
+/// What was made of an answer.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Reading {
+    Value(Value),
+    Range(TimeRange),
+    /// None of the options.
+    Neither,
+    /// More than one of them.
+    Several,
+    Bad(BadDate),
+    Nothing,
+}
+
+impl Reading {
+    pub fn answers(&self) -> bool {
+        matches!(self, Self::Value(_) | Self::Range(_))
+    }
+
+    pub fn of_date(date: Option<Result<Date, BadDate>>) -> Self {
+        date.map_or(Self::Nothing, |date| date.map_or_else(Self::Bad, |date| Self::Value(date.to_string().into())))
+    }
+
+    pub fn of_range(range: Option<Result<TimeRange, BadDate>>) -> Self {
+        range.map_or(Self::Nothing, |range| range.map_or_else(Self::Bad, Self::Range))
+    }
+
+    pub fn of_time(time: Option<Time>) -> Self {
+        Self::of_text(time.map(|time| time.strftime("%H:%M").to_string()))
+    }
+
+    pub fn of_text(text: Option<String>) -> Self {
+        text.map_or(Self::Nothing, |text| Self::Value(text.into()))
+    }
+}
+
+/// A question as it was put.
+#[derive(Clone, Debug)]
+pub(crate) struct Listener {
+    pub expect: Expect,
+    pub lengths: Vec<usize>,
+    /// For a `choice`, those on offer, in the order spoken.
+    pub candidates: Vec<Candidate>,
+    pub asked: String,
+    pub now: DateTime,
+}
+
+impl Listener {
+    pub fn new(question: &Question, candidates: Vec<Candidate>, asked: String, now: DateTime) -> Self {
+        Self { expect: question.expect, lengths: question.lengths.clone(), candidates, asked, now }
+    }
+
+    pub fn hear(&self, words: &str) -> Heard {
+        Heard::new(words).after(&self.asked)
+    }
+
+    pub fn words(&self, words: &str) -> Reading {
+        let heard = self.hear(words);
+        match self.expect {
+            Expect::YesNo => heard.confirmation(self.now).map_or(Reading::Nothing, |yes| Reading::Value(yes.into())),
+            Expect::Date => Reading::of_date(heard.date(self.now)),
+            Expect::PastDate => Reading::of_date(heard.past_date(self.now)),
+            Expect::Time => Reading::of_time(heard.expected_time()),
+            Expect::TimeRange => Reading::of_range(heard.time_range(self.now)),
+            Expect::Digits => Reading::of_text(heard.digits(&self.lengths)),
+            Expect::Phone => Reading::of_text(heard.phone()),
+            Expect::Code => Reading::of_text(heard.code(&self.lengths)),
+            Expect::Name if self.candidates.is_empty() => Reading::of_text(heard.name()),
+            Expect::Name => self.picked(heard.name_among(&self.labels())),
+            Expect::Choice => match self.picked(heard.choice(&self.choices(), self.now)) {
+                Reading::Nothing if heard.answer() == Some(true) => Reading::Several,
+                reading => reading,
+            },
+            Expect::Text => Reading::of_text(words.contains(char::is_alphanumeric).then(|| words.trim().into())),
+        }
+    }
+
+    /// `keys` has no closing `#`.
+    pub fn keys(&self, keys: &str) -> Reading {
+        if keys.is_empty() || !keys.bytes().all(|key| key.is_ascii_digit()) {
+            return Reading::Nothing;
+        }
+        match (self.expect, keys.len()) {
+            (Expect::YesNo, _) if keys == "1" || keys == "2" => Reading::Value((keys == "1").into()),
+            (Expect::Choice, 1) => {
+                let at = keys.parse::<usize>().ok().and_then(|key| key.checked_sub(1));
+                self.picked(at.map_or(Pick::Unclear, Pick::One))
+            }
+            (Expect::Date | Expect::TimeRange, 4) => self.words(&format!("{}/{}", &keys[..2], &keys[2..])),
+            (Expect::Time, 1..=2) => self.words(&format!("{keys}:00")),
+            (Expect::Time, length @ 3..=4) => self.words(&format!("{}:{}", &keys[..length - 2], &keys[length - 2..])),
+            (Expect::PastDate | Expect::Digits | Expect::Phone | Expect::Code, _) => self.words(keys),
+            (Expect::Name, _) => self.only(|candidate| keys_for(candidate.label()) == keys),
+            _ => Reading::Nothing,
+        }
+    }
+
+    /// The number of keys that ends an answer without a `#`.
+    pub fn most_keys(&self) -> Option<usize> {
+        match self.expect {
+            Expect::YesNo | Expect::Choice | Expect::Text => Some(1),
+            Expect::Date | Expect::TimeRange | Expect::Time => Some(4),
+            Expect::PastDate => Some(8),
+            Expect::Phone => Some(PHONE_DIGITS + 1),
+            Expect::Digits | Expect::Code => self.lengths.iter().copied().max(),
+            Expect::Name => None,
+        }
+    }
+
+    /// The words are the first groups of a number. Those that lack one digit are more likely misheard.
+    pub fn is_begun(&self, words: &str) -> bool {
+        let least = match self.expect {
+            Expect::Phone => Some(PHONE_DIGITS - 2),
+            Expect::Digits => self.lengths.iter().copied().min(),
+            _ => None,
+        };
+        least.zip(Heard::new(words).digits(&[])).is_some_and(|(least, said)| said.len() >= 2 && said.len() + 2 <= least)
+    }
+
+    pub fn fit(&self, words: &str) -> Fit {
+        let (labels, choices) = (self.labels(), self.choices());
+        let expected = match self.expect {
+            Expect::YesNo => Expected::YesNo,
+            Expect::Date => Expected::Date,
+            Expect::PastDate => Expected::PastDate,
+            Expect::Time => Expected::Time,
+            Expect::TimeRange => Expected::TimeRange,
+            Expect::Digits => Expected::Digits(&self.lengths),
+            Expect::Phone => Expected::Phone,
+            Expect::Code => Expected::Code(&self.lengths),
+            Expect::Name => Expected::Name(&labels),
+            Expect::Choice => Expected::Choice(&choices),
+            Expect::Text => Expected::Text,
+        };
+        self.hear(words).fit(expected, self.now)
+    }
+
+    /// The one candidate that passes the test.
+    pub fn only(&self, test: impl Fn(&Candidate) -> bool) -> Reading {
+        let mut passing = self.candidates.iter().filter(|candidate| test(candidate));
+        match (passing.next(), passing.next()) {
+            (Some(only), None) => Reading::Value(only.value.clone()),
+            _ => Reading::Nothing,
+        }
+    }
+
+    pub fn labels(&self) -> Vec<&str> {
+        self.candidates.iter().map(Candidate::label).collect()
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        self.candidates.iter().map(|candidate| candidate.choice.clone()).collect()
+    }
+
+    fn picked(&self, pick: Pick) -> Reading {
+        match pick {
+            Pick::One(at) => self.candidates.get(at).map_or(Reading::Nothing, |one| Reading::Value(one.value.clone())),
+            Pick::Several(_) if self.expect == Expect::Choice => Reading::Several,
+            Pick::Neither if self.expect == Expect::Choice => Reading::Neither,
+            _ => Reading::Nothing,
+        }
+    }
+}
+
+/// A name on a telephone's keypad (ITU-T E.161).
+fn keys_for(name: &str) -> String {
+    let key = |letter| KEY_LETTERS.iter().zip('2'..='9').find_map(|(letters, key)| letters.contains(letter).then_some(key));
+    name.to_lowercase().chars().filter_map(key).collect()
+}

@@ -1,0 +1,228 @@
+//! What words mean while a question is open.
+
+use antiphon_agent::script::{Expect, Question, Step};
+use antiphon_understand::{BadDate, Heard, Request};
+use serde_json::Value;
+
+use super::Turn;
+use crate::listener::{Listener, Reading};
+use crate::note::Note;
+use crate::router::Target;
+use crate::state::Pending;
+use crate::{Source, wording};
+
+/// A step that has been put aside this often, for side questions and repeats, fails.
+const MAX_ASIDES: u32 = 10;
+/// Within longer free text, "never mind" and "hold on" are part of the text.
+const MOST_WORDS_OF_A_REQUEST: usize = 5;
+const MAX_NOTES: usize = 8;
+
+impl<'a> Turn<'a> {
+    pub(super) async fn on_answer(&mut self, step: &'a Step, words: &str, topic: Option<Target>, pending: Pending) {
+        let Some(question) = step.question() else { return };
+        let listener = self.listener(self.frame().at, question);
+        let heard = Heard::new(words);
+        let mut words = words.to_owned();
+        match pending {
+            Pending::Restatement(restated) if heard.answer() == Some(true) => words = restated,
+            Pending::Restatement(_) if heard.answer() == Some(false) && !listener.words(&words).answers() => {
+                return self.miss(step, question, &self.script.phrases.missed);
+            }
+            Pending::Rest(begun) if heard.request() == Some(Request::Wait) => {
+                self.state.pending = Pending::Rest(begun);
+            }
+            Pending::Rest(begun) if !listener.words(&words).answers() => words = format!("{begun} {words}"),
+            _ => {}
+        }
+        let reading = self.read(&listener, &words);
+        let is_free = matches!(question.expect, Expect::Text | Expect::Code | Expect::Name);
+        let is_text = question.expect == Expect::Text && words.split_whitespace().count() > MOST_WORDS_OF_A_REQUEST;
+        // "Hold on, it's 555 0142" is an answer, and "never mind" is no name.
+        let is_firm = reading.answers() && !is_free && reading != Reading::Value(false.into());
+        if let Some(request) = heard.request().filter(|_| !is_text && !is_firm)
+            && !(request == Request::Wait && self.correct(&words, &listener))
+            && self.on_request(step, question, request)
+        {
+            return;
+        }
+        
+        let comes_first = match topic {
+            Some(Target::Answer(_)) => heard.is_question(),
+_ if question.expect == Expect::Text => false,
+            Some(_) => is_free && question.among.is_none() && !words.contains(|c: char| c.is_ascii_digit()),
+            None => false,
+        };
+        if let Some(topic) = topic.filter(|_| comes_first) {
+            return self.digress(step, topic, &words);
+        }
+        let is_no = matches!(reading, Reading::Neither | Reading::Value(Value::Bool(false)));
+        if reading.answers() && !is_no {
+            return self.take_answer(step, &listener, &words, reading);
+        }
+        if self.correct(&words, &listener) {
+            return;
+        }
+        let stays = |topic: &Target| is_no && !matches!(topic, Target::Flow(flow) if Some(*flow) != self.task());
+        if let Some(topic) = topic.filter(|topic| !stays(topic)) {
+            return self.digress(step, topic, &words);
+        }
+        self.on_no_answer(step, &listener, &words, reading).await;
+    }
+
+    /// Reads an answer, also when it shares its words with the next one, or is a key that was typed or said.
+    fn read(&mut self, listener: &Listener, words: &str) -> Reading {
+        let reading = listener.words(words);
+        match listener.expect {
+            _ if reading.answers() => reading,
+            Expect::Digits | Expect::Phone => Note::new(words).take(listener, None),
+            Expect::YesNo | Expect::Choice if self.progress().misses >= 2 => {
+                let key = Heard::new(words).digits(&[1]).map(|key| listener.keys(&key));
+                key.filter(Reading::answers).unwrap_or(reading)
+            }
+            _ => reading,
+        }
+    }
+
+    fn take_answer(&mut self, step: &'a Step, listener: &Listener, words: &str, reading: Reading) {
+        let mut note = Note::new(words);
+        note.spend(listener);
+        if listener.expect == Expect::YesNo {
+            note.keep_names_only();
+        }
+        let (flow, at) = (self.frame().flow, self.frame().at);
+        let sibling = self.correct_other_half(&mut note, listener.expect);
+        self.note(note);
+        self.accept_heard(step, reading);
+        if let Some((earlier, value)) = sibling.filter(|_| self.state.stack.last().is_some_and(|top| top.flow == flow)) {
+            self.replace(earlier, value, Some(at));
+        }
+    }
+
+    async fn on_no_answer(&mut self, step: &'a Step, listener: &Listener, words: &str, reading: Reading) {
+        let Some(question) = step.question() else { return };
+        let phrases = &self.script.phrases;
+        match reading {
+            Reading::Value(_) | Reading::Range(_) => {
+                self.note(Note::new(words));
+                self.accept(step, reading);
+            }
+            Reading::Neither => self.turn_page(step, question),
+            Reading::Several => self.miss(step, question, &phrases.which_one),
+            Reading::Bad(BadDate::NoYear) if self.put_aside(step) => {
+                self.prompt(&phrases.which_year, Pending::Rest(words.trim_end_matches('.').into()));
+            }
+            Reading::Bad(BadDate::NoYear) => {}
+            Reading::Bad(bad) => self.miss(step, question, &wording::bad_date(bad)),
+            Reading::Nothing if listener.is_begun(words) && Heard::new(words).past_date(listener.now).is_none_or(|date| date.is_err()) => {
+                if self.put_aside(step) {
+                    self.prompt(&phrases.go_on, Pending::Rest(words.trim_end_matches('.').into()));
+                }
+            }
+            Reading::Nothing if self.restated => {}
+            Reading::Nothing => {
+                // They may have answered a question that is still to come.
+                if !matches!(listener.expect, Expect::PastDate | Expect::Code) {
+                    self.note(Note::new(words));
+                }
+                if !self.consult(step, listener).await {
+                    self.miss(step, question, &phrases.missed);
+                }
+            }
+        }
+    }
+
+    /// Whether the request has been seen to.
+    fn on_request(&mut self, step: &'a Step, question: &Question, request: Request) -> bool {
+        let phrases = &self.script.phrases;
+        match (request, question.expect) {
+            (Request::Repeat, _) => self.repeat(step),
+            (Request::Wait, _) => self.wait(),
+            (Request::GiveUp, _) => self.decline(),
+            (Request::Goodbye, _) => {
+                self.say(&phrases.declined);
+                self.say(&phrases.goodbye);
+                self.hang_up();
+            }
+            (Request::DontKnow, Expect::TimeRange) => self.accept(step, Reading::Range(self.any_time())),
+            (Request::DontKnow, Expect::Digits | Expect::Phone | Expect::Code | Expect::PastDate) => self.give_up_on(step),
+            (Request::DontKnow, _) => return false,
+        }
+        true
+    }
+
+    pub(super) fn repeat(&mut self, step: &'a Step) {
+        if self.put_aside(step) && !self.restated && !self.state.last_said.is_empty() {
+            let said = self.state.last_said.clone();
+            self.prompt(&said, Pending::Nothing);
+            self.state.question_cut &= step.question().is_some_and(|question| {
+                !said.contains(&self.listener(self.frame().at, question).asked)
+            });
+        }
+    }
+
+    pub(super) fn wait(&mut self) {
+        self.remark(&self.script.phrases.take_your_time);
+        (self.state.waiting, self.over) = (true, true);
+    }
+
+    fn decline(&mut self) {
+        self.say(&self.script.phrases.declined);
+        self.end_task();
+    }
+
+    fn digress(&mut self, step: &'a Step, topic: Target, words: &str) {
+        if self.put_aside(step) {
+            self.take_up(topic, words);
+        }
+    }
+
+    /// Counts a turn that did not answer the question. `false` if that was one too many, and the step has failed.
+    pub(super) fn put_aside(&mut self, step: &'a Step) -> bool {
+        self.progress().asides += 1;
+        let goes_on = self.progress().asides <= MAX_ASIDES;
+        if !goes_on {
+            self.give_up_on(step);
+        }
+        goes_on
+    }
+
+    /// Accepts an answer, unless it came before the end of a question that must be heard whole.
+    pub(super) fn accept_heard(&mut self, step: &'a Step, reading: Reading) {
+        let must_hear = step.question().is_some_and(|question| question.hear_all);
+        if !must_hear || !self.state.question_cut || reading == Reading::Value(false.into()) {
+            self.accept(step, reading);
+        } else if self.put_aside(step) {
+            self.source = Source::Fallback;
+            self.remark(&self.script.phrases.hear_all);
+        }
+    }
+
+    pub(super) fn accept(&mut self, step: &'a Step, reading: Reading) {
+        let Some(value) = self.value_of(reading) else { return };
+        let result = match (&value, step.question().map(|question| question.expect)) {
+            (Value::Bool(yes), _) => Some(if *yes { "yes" } else { "no" }.to_owned()),
+            (Value::String(option), Some(Expect::Choice)) => Some(option.clone()),
+            _ => None,
+        };
+        if value == false && step.branch("no").is_none() {
+            return self.decline();
+        }
+        self.complete(step, value, result.as_slice());
+    }
+
+    pub(super) fn value_of(&mut self, reading: Reading) -> Option<Value> {
+        match reading {
+            Reading::Value(value) => Some(value),
+            Reading::Range(range) => serde_json::to_value(self.frame_mut().range.insert(range)).ok(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn note(&mut self, note: Note) {
+        // The first says what the caller wants, so it stays.
+        if self.state.notes.len() == MAX_NOTES {
+            self.state.notes.remove(1);
+        }
+        self.state.notes.push(note);
+    }
+}

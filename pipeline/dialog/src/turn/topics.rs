@@ -1,0 +1,186 @@
+//! What words are about: a rule, a flow, a stored answer, or nothing that the file knows.
+
+use antiphon_agent::script::{Expect, Next};
+use antiphon_understand::{Heard, Request};
+
+use super::Turn;
+use crate::Source;
+use crate::frame::Frame;
+use crate::note::Note;
+use crate::router::{Meaning, Route, Target};
+use crate::state::Pending;
+
+/// Within longer free text, a rule's keyword is part of the text.
+const MOST_WORDS_OF_A_DEMAND: usize = 8;
+
+impl Turn<'_> {
+    pub(super) async fn on_words(&mut self, words: &str, pending: Pending) {
+        if !self.responder.is_scripted {
+            return self.on_unmatched(None).await;
+        }
+        self.words = words.into();
+        let heard = Heard::new(words);
+        let open = self.current().and_then(|(_, step)| Some((step, step.question()?)));
+        let by_keyword = |urgent: bool| {
+            let mut rules = self.script.rules.iter();
+            rules.position(|rule| rule.urgent == urgent && rule.keywords.iter().any(|word| heard.has_phrase(word)))
+        };
+        // A message that is left for a person may well ask for one.
+let is_message = self.state.tried_transfer || words.split_whitespace().count() > MOST_WORDS_OF_A_DEMAND;
+let in_text = is_message && open.is_some_and(|(_, question)| question.expect == Expect::Text);
+        let (urgent, ordinary) = (by_keyword(true), by_keyword(false).filter(|_| !in_text));
+        if let Some(rule) = urgent {
+            return self.take_up(Target::Rule(rule), words);
+        }
+        let (route, meaning) = self.responder.route(words, open.is_some(), self.link, self.has_hosted_llm()).await;
+        // In a typed call a key comes as its digit.
+        let key = self.shortcut(words.trim()).filter(|topic| open.is_none() || matches!(topic, Target::Rule(_)));
+        let (topic, guess) = match route {
+            Route::Sure(topic) => (Some(topic), None),
+            Route::Unsure(topic) => (None, Some(topic)),
+            Route::Nothing => (None, None),
+        };
+        let alarm = topic.filter(|topic| matches!(topic, Target::Rule(rule) if self.script.rules[*rule].urgent));
+        match (alarm.or(key).or(ordinary.map(Target::Rule)), open) {
+            (Some(topic), _) => self.take_up(topic, words),
+            (None, Some((step, _))) => self.on_answer(step, words, topic, pending).await,
+            (None, None) => self.on_opening(words, topic, guess, meaning, pending).await,
+        }
+    }
+
+    /// No step is open.
+    async fn on_opening(&mut self, words: &str, topic: Option<Target>, guess: Option<Target>, meaning: Option<Meaning>, pending: Pending) {
+        let (heard, phrases) = (Heard::new(words), &self.script.phrases);
+        if let Some(topic) = topic.filter(|_| pending == Pending::Nothing || heard.request() != Some(Request::Goodbye)) {
+            return self.take_up(topic, words);
+        }
+        if self.closing.is_none() {
+            return self.on_unmatched(meaning).await;
+        }
+        let suggestion = match guess {
+            Some(Target::Flow(flow)) => self.script.flows[flow].suggest.as_ref().map(|text| (flow, text)),
+            _ => None,
+        };
+        let is_brief = words.split_whitespace().count() <= 3;
+        match (heard.request(), heard.answer(), pending) {
+            (_, Some(true), Pending::Suggestion(flow)) => self.take_up(Target::Flow(flow), words),
+            (Some(Request::Repeat), _, pending) if !self.state.last_said.is_empty() && !self.restated => {
+                self.prompt(&self.state.last_said.clone(), pending);
+            }
+            (Some(Request::Repeat), ..) if self.state.turns == 0 && self.responder.file.greeting.is_some() => {
+                self.closing = self.responder.file.greeting.as_deref();
+            }
+            (Some(Request::Wait), _, pending) => {
+                self.state.pending = pending;
+                self.wait();
+            }
+            (Some(Request::Goodbye), ..) => self.say_goodbye(),
+            _ if self.correct_name(words) => {}
+            // It may be the no of "yes... no", which came too late for the write.
+            _ if self.restated => {}
+            (_, Some(false), Pending::AnythingElse) if suggestion.is_none() || is_brief => self.say_goodbye(),
+            (Some(Request::GiveUp), _, Pending::AnythingElse) => self.say_goodbye(),
+            (_, Some(true), Pending::AnythingElse) | (_, Some(false), Pending::Suggestion(_)) if is_brief => {
+                self.prompt(&phrases.how_can_i_help, Pending::Nothing);
+            }
+            _ => match suggestion.filter(|_| !self.has_hosted_llm() && self.state.unmatched < 2) {
+                Some((flow, text)) => {
+                    self.state.unmatched += 1;
+                    self.state.notes = vec![Note::new(words)];
+                    self.source = Source::Fallback;
+                    self.prompt(text, Pending::Suggestion(flow));
+                }
+                None => self.on_unmatched(meaning).await,
+            },
+        }
+    }
+
+    fn say_goodbye(&mut self) {
+        self.say(&self.script.phrases.goodbye);
+        self.hang_up();
+    }
+
+    pub(super) fn take_up(&mut self, topic: Target, words: &str) {
+        self.state.unmatched = 0;
+        match topic {
+            Target::Rule(rule) => self.obey(rule),
+            Target::Flow(flow) => self.start(flow, words),
+            Target::Answer(answer) => {
+                self.source = Source::Cache;
+                self.say_filled(Some(&self.script.answers[answer].say));
+                self.close_unless_asked();
+            }
+        }
+    }
+
+    fn obey(&mut self, rule: usize) {
+        let rule = &self.script.rules[rule];
+        self.source = Source::Rule;
+        // Nothing goes ahead of an emergency.
+        let news = if rule.urgent { std::mem::take(&mut self.unsent) } else { Vec::new() };
+        self.say_filled(rule.then.say.as_ref());
+        self.unsent.extend(news);
+        self.state.outcome = rule.then.outcome.clone().or(self.state.outcome.take());
+        match rule.then.next {
+            Next::Flow(flow) => self.interpose(flow),
+            Next::End => self.end_task(),
+            Next::Listen => self.listen(),
+            Next::HangUp => self.hang_up(),
+            Next::Step | Next::Skip(_) | Next::Again { .. } => {
+                self.closing = self.closing.and(Some(&self.script.phrases.how_can_i_help));
+                self.close_unless_asked();
+            }
+        }
+    }
+
+    fn close_unless_asked(&mut self) {
+        self.closing = self.closing.filter(|_| !self.said.last().is_some_and(|said| said.ends_with('?')));
+    }
+
+    pub(super) fn start(&mut self, flow: usize, words: &str) {
+        let is_needed = self.script.flows.iter().any(|other| other.needs == Some(flow));
+        let serving = self.state.stack.last().filter(|frame| frame.serves).cloned();
+        let is_under_way = serving.as_ref().is_some_and(|frame| frame.flow == flow && frame.at > 0);
+        if is_needed && !is_under_way {
+            // "Now for her brother": the same task, for someone else.
+            self.state.notes.iter_mut().for_each(Note::keep_names_only);
+            if !self.correct_name(words) {
+                self.note(Note::new(words));
+                self.disown(flow);
+            }
+            if self.state.stack.is_empty() {
+                self.closing = Some(&self.script.phrases.how_can_i_help);
+            }
+            return;
+        }
+        self.note(Note::new(words));
+        if is_under_way || self.task() == Some(flow) {
+            return;
+        }
+        self.state.stack.clear();
+        self.interpose(flow);
+        // A caller who is halfway through saying who they are does not begin again.
+        if let Some(serving) = serving.filter(|frame| self.script.flows[flow].needs == Some(frame.flow)) {
+            self.state.stack = vec![Frame { begun: true, ..self.frame().clone() }, serving];
+        } else if self.script.flows[flow].needs.is_some() {
+            self.correct_name(words);
+        }
+    }
+
+    pub(super) async fn on_unmatched(&mut self, meaning: Option<Meaning>) {
+        let Some(unmatched) = self.script.unmatched.as_ref().filter(|_| !self.has_hosted_llm()) else {
+            return self.ask_llm(meaning).await;
+        };
+        self.source = Source::Fallback;
+        self.state.unmatched += 1;
+        self.state.notes.clear();
+        match (self.state.unmatched, &unmatched.keypad, unmatched.person) {
+            (3.., _, Some(flow)) if self.state.caller.can_transfer => {
+                self.state.unmatched = 0;
+                self.interpose(flow);
+            }
+            (2.., Some(keypad), _) => self.prompt(keypad, Pending::Nothing),
+            _ => self.prompt(&unmatched.say, Pending::Nothing),
+        }
+    }
+}

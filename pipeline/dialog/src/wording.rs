@@ -1,0 +1,140 @@
+//! How values are put into English.
+
+use antiphon_agent::Filter;
+use antiphon_understand::{BadDate, TimeRange};
+use jiff::civil::{Date, DateTime, Time};
+use serde_json::Value;
+
+const AT: &str = " at ";
+/// In "move Tuesday's visit to Friday", these part what is from what is wanted.
+pub(crate) const TOWARDS: [&str; 4] = ["to", "until", "till", "for"];
+/// After one of those, these begin a time, where "to move" and "for Mia" do not.
+pub(crate) const TIME_OPENERS: [&str; 16] = [
+    "next", "the", "this", "a", "an", "any", "some", "sometime", "another", "later", "earlier", "after", "before",
+    "early", "late", "around",
+];
+/// A clause with one of these tells of the past, so its day is no wish.
+pub(crate) const LOOKING_BACK: [&str; 6] = ["since", "yesterday", "ago", "last night", "woke", "born"];
+pub(crate) const AND: &str = " and ";
+pub(crate) const YES_NO: [&str; 2] = ["Yes.", "No."];
+pub(crate) const PLACES: [&str; 3] = ["The first one.", "The second one.", "The third one."];
+
+/// A value as it is said. Text in the form of an ISO date or time is said as one.
+pub(crate) fn value(value: &Value, filter: Option<Filter>, today: Date) -> String {
+    let text = match value {
+        Value::Null => return String::new(),
+        Value::Bool(on) => return if *on { "yes" } else { "no" }.into(),
+        Value::Array(items) => {
+            return list(items.iter().map(|item| self::value(item, filter, today)).collect(), "and");
+        }
+        Value::Object(row) => {
+            return row.values().next().map(|first| self::value(first, filter, today)).unwrap_or_default();
+        }
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => text.clone(),
+    };
+    let (day, clock) = match moment(&text) {
+        Some(at) => (Some(at.date()), Some(at.time())),
+        None => (Date::strptime("%Y-%m-%d", &text).ok(), text.parse().ok().filter(|_| text.find(':') == Some(2))),
+    };
+    match (filter, day, clock) {
+        (Some(Filter::Spell), ..) => spelled(&text),
+        (Some(Filter::Day), Some(day), _) => day.strftime("%A").to_string(),
+        (Some(Filter::Time), _, Some(clock)) | (_, None, Some(clock)) => time(clock),
+        (Some(Filter::Date), Some(day), _) | (_, Some(day), None) => date(day, today),
+        (_, Some(day), Some(clock)) => format!("{}{AT}{}", date(day, today), time(clock)),
+        (_, None, None) => text,
+    }
+}
+
+/// The wall-clock time in an ISO date and time. An offset is left aside.
+pub(crate) fn moment(text: &str) -> Option<DateTime> {
+    let has_both = text.len() >= 16 && text.as_bytes()[4] == b'-';
+    has_both.then(|| text.trim_end_matches('Z').parse().ok()).flatten()
+}
+
+/// Options as a choice. A day is named once for all its times.
+pub(crate) fn options(labels: &[&str]) -> String {
+    let day = |at: usize| labels[at].split_once(AT).map(|(day, _)| day);
+    let short = labels.iter().enumerate().map(|(at, label)| match label.split_once(AT) {
+        Some((_, time)) if at > 0 && day(at) == day(at - 1) => time.to_owned(),
+        _ => (*label).to_owned(),
+    });
+    list(short.collect(), "or")
+}
+
+pub(crate) fn range(range: &TimeRange, today: Date) -> String {
+    let mut parts = vec![match range.last_day {
+        Some(last) if last == range.first_day => date(last, today),
+        Some(last) => format!("from {} to {}", date(range.first_day, today), date(last, today)),
+        None if range.first_day > today => format!("from {}", date(range.first_day, today)),
+        None => "any day".into(),
+    }];
+    if range.weekdays.len() < 7 && range.last_day != Some(range.first_day) {
+        parts.push(format!("on a {}", list(range.weekdays.iter().map(|day| format!("{day:?}")).collect(), "or")));
+    }
+    parts.extend(range.except.iter().map(|&day| format!("not {}", date(day, today))));
+    parts.extend(match (range.near, range.from > Time::MIN, range.until < Time::constant(23, 59, 0, 0)) {
+        (Some(near), ..) => Some(format!("around {}", time(near))),
+        (_, true, true) => Some(format!("between {} and {}", time(range.from), time(range.until))),
+        (_, true, false) => Some(format!("from {}", time(range.from))),
+        (_, false, true) => Some(format!("by {}", time(range.until))),
+        (_, false, false) => None,
+    });
+    parts.join(", ")
+}
+
+/// What is wrong with a date, as a sentence.
+pub(crate) fn bad_date(bad: BadDate) -> String {
+    match bad {
+        BadDate::NoSuchDay { month, day } => match Date::new(2000, month, 1) {
+            Ok(first) => format!("There is no {} {}.", first.strftime("%B"), ordinal(day)),
+            Err(_) => "There is no such date.".into(),
+        },
+        BadDate::Past(_) => "That day has already passed.".into(),
+        BadDate::Future(_) => "That date is still in the future.".into(),
+        BadDate::NoYear => "I need the year too.".into(),
+        BadDate::WrongWeekday(day) => format!("{} is a {}.", month_and_day(day), day.strftime("%A")),
+    }
+}
+
+fn date(day: Date, today: Date) -> String {
+    match (day - today).get_days() {
+        0..=300 => format!("{}, {}", day.strftime("%A"), month_and_day(day)),
+        _ => format!("{}, {}", month_and_day(day), day.year()),
+    }
+}
+
+fn month_and_day(day: Date) -> String {
+    format!("{} {}", day.strftime("%B"), ordinal(day.day()))
+}
+
+fn ordinal(day: i8) -> String {
+    let ending = match (day % 10, day / 10) {
+        (_, 1) => "th",
+        (1, _) => "st",
+        (2, _) => "nd",
+        (3, _) => "rd",
+        _ => "th",
+    };
+    format!("{day}{ending}")
+}
+
+fn time(clock: Time) -> String {
+    clock.strftime(if clock.minute() == 0 { "%-I %p" } else { "%-I:%M %p" }).to_string()
+}
+
+/// A phone number keeps its usual groups. Commas keep a voice from reading "A" as the article.
+fn spelled(text: &str) -> String {
+    let characters: Vec<_> = text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_uppercase).collect();
+    if characters.len() == 10 && characters.iter().all(char::is_ascii_digit) {
+        let digits = String::from_iter(characters);
+        return format!("{}-{}-{}", &digits[..3], &digits[3..6], &digits[6..]);
+    }
+    characters.iter().map(char::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn list(mut items: Vec<String>, joint: &str) -> String {
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{}, {joint} {last}", items.join(", ")) }
+}
