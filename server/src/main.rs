@@ -6,6 +6,7 @@ mod failure;
 mod feed;
 mod http;
 mod metrics;
+mod scripted;
 mod serve;
 mod stats;
 mod store;
@@ -27,6 +28,8 @@ enum Command {
     Check(check::Args),
     /// Talk to an agent by typing.
     Chat(chat::Args),
+    /// Make scripted calls to an agent, and check what it says and does.
+    Test(scripted::Args),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +48,7 @@ fn run(command: Command) -> Result<(), Failure> {
             Command::Serve(args) => serve::run(*args).await,
             Command::Check(args) => check::run(&args),
             Command::Chat(args) => chat::run(args).await,
+            Command::Test(args) => scripted::run(args).await,
         }
     });
     // A read of standard input, or a download, must not hold up the exit.

@@ -10,6 +10,7 @@ mod error;
 mod field;
 mod file;
 pub mod script;
+pub mod scripted;
 mod section;
 mod source;
 mod stage;

@@ -128,8 +128,7 @@ fn shown(tool: &Tool, arguments: &Row, outcome: &Outcome) -> Value {
 }
 
 fn result(tool: &Tool, outcome: &Outcome, mut room: usize) -> Row {
-    let name = if outcome.unsure { "unknown".into() } else { outcome.branch.to_string() };
-    let mut result = Row::from_iter([("result".into(), name.into())]);
+    let mut result = Row::from_iter([("result".into(), outcome.name().into())]);
     // Any other error is about our machines, and is for the log.
     let is_the_tools_own = outcome.branch != Branch::Error || matches!(tool.action, Action::Mcp { .. });
     if outcome.unsure {

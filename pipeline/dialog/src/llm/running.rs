@@ -55,7 +55,7 @@ pub(crate) async fn run_tool(
     if tool.writes {
         exchanges.note_write(tool, &arguments, &outcome);
     }
-    let result = outcome.branch.to_string();
+    let result = outcome.name();
     link.ran(ToolRun { name: name.into(), arguments: arguments.into(), result, writes: tool.writes, began, took })
         .await;
     outcome

@@ -1,0 +1,160 @@
+//! What a script asserts.
+
+use antiphon_tools::{Branch, FACTS, Row, Statement, Toolset};
+
+use super::{At, among, tool};
+use crate::error::Result;
+use crate::field::Field;
+use crate::section::Section;
+
+pub(super) const KEYS: &[&str] =
+    &["says", "never", "tools", "with", "results", "step", "source", "outcome", "ends", "rows"];
+const SOURCES: [&str; 6] = ["rule", "flow", "cache", "llm", "fallback", "prompt"];
+const MAX_ITEMS: usize = 1_000;
+
+/// Something that must hold.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Check {
+    /// The reply holds this phrase.
+    Says(String),
+    /// It does not.
+    Never(String),
+    /// Exactly these tools ran, in this order.
+    Tools(Vec<String>),
+    /// The tool ran with at least these arguments.
+    With(String, Row),
+    /// The tool ran with this result.
+    Result(String, String),
+    /// This step is open afterwards. Empty is none.
+    Step(String),
+    /// What made the reply.
+    Source(String),
+    /// What the call has come to. Empty is nothing.
+    Outcome(String),
+    /// What follows the reply.
+    Ends(Ends),
+    /// What the database holds.
+    Rows(Query),
+}
+
+/// What follows a reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ends {
+    /// The call goes on.
+    #[default]
+    No,
+    /// The agent hangs up.
+    HangUp,
+    /// The agent transfers the call.
+    Transfer,
+}
+
+/// A query, and all the rows that it must return.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Query {
+    /// It only reads.
+    pub sql: Vec<Statement>,
+    /// In order. Columns that they leave out are not compared.
+    pub are: Vec<Row>,
+}
+
+/// Reads those of `keys` that are there, in the order written.
+pub(super) fn read(section: &Section<'_>, keys: &[&str], tools: &Toolset) -> Result<Vec<At<Check>>> {
+    let mut checks = Vec::new();
+    for (key, field) in section.fields().filter(|(key, _)| keys.contains(key)) {
+        let each = |check: fn(String) -> Check| {
+            Ok(phrases(&field)?.into_iter().map(|At { line, it }| At { line, it: check(it) }).collect())
+        };
+        let one = |check| Ok(vec![field.at(check)]);
+        let read: Result<Vec<_>> = match key {
+            "says" => each(Check::Says),
+            "never" => each(Check::Never),
+            "tools" => {
+                let name = |item: &Field<'_>| Ok(tool(item, &item.text()?, tools)?.name.clone());
+                one(Check::Tools(field.items(MAX_ITEMS)?.iter().map(name).collect::<Result<_>>()?))
+            }
+            "with" => field.section()?.fields().map(|(name, field)| with(name, &field, tools)).collect(),
+            "results" => (field.section()?.fields())
+                .map(|(name, field)| {
+                    Ok(field.at(Check::Result(tool(&field, name, tools)?.name.clone(), result(&field)?)))
+                })
+                .collect(),
+            "step" => one(Check::Step(field.text()?)),
+            "source" => one(Check::Source(field.choice(&SOURCES.map(|source| (source, source)))?.into())),
+            "outcome" => one(Check::Outcome(field.text()?)),
+            "ends" => one(Check::Ends(ends(&field)?)),
+            _ => field.items(MAX_ITEMS)?.iter().map(|item| query(item, tools)).collect(),
+        };
+        checks.extend(read?);
+    }
+    Ok(checks)
+}
+
+pub(super) fn phrases(field: &Field<'_>) -> Result<Vec<At<String>>> {
+    let phrase = |item: &Field<'_>| match item.text()? {
+        text if text.contains(char::is_alphanumeric) => Ok(item.at(text)),
+        _ => Err(item.error("has a phrase with no words")),
+    };
+    field.items(MAX_ITEMS)?.iter().map(phrase).collect()
+}
+
+pub(super) fn result(field: &Field<'_>) -> Result<String> {
+    let name = field.scalar()?;
+    if Branch::parse(&name).is_some() || name == "unknown" {
+        return Ok(name);
+    }
+    Err(field.error("must be `ok`, `empty`, `conflict`, `timeout`, `error`, `unknown` or an HTTP status"))
+}
+
+pub(super) fn rows(field: &Field<'_>) -> Result<Vec<Row>> {
+    field.items(MAX_ITEMS)?.iter().map(row).collect()
+}
+
+/// SQL for the agent's database, which may use what the call gives every tool.
+pub(super) fn statements(field: &Field<'_>, tools: &Toolset) -> Result<Vec<Statement>> {
+    if tools.database.is_none() {
+        return Err(field.error("has nothing to run on, since the agent has no [database]"));
+    }
+    let mut statements = Vec::new();
+    for item in field.items(MAX_ITEMS)? {
+        for statement in Statement::parse(&item.filled_text()?).map_err(|complaint| item.error(complaint))? {
+            statement.names().try_for_each(|name| among(&item, "parameter", name, &FACTS[..3]).map(drop))?;
+            statements.push(statement);
+        }
+    }
+    if statements.is_empty() { Err(field.error("has no statement")) } else { Ok(statements) }
+}
+
+fn row(field: &Field<'_>) -> Result<Row> {
+    match field.json()? {
+        serde_json::Value::Object(row) => Ok(row),
+        _ => Err(field.error("must hold names and values, like { id = 7 }")),
+    }
+}
+
+fn with(name: &str, field: &Field<'_>, tools: &Toolset) -> Result<At<Check>> {
+    let known: Vec<_> = tool(field, name, tools)?.arguments.iter().map(|argument| argument.name.as_str()).collect();
+    let arguments = row(field)?;
+    arguments.keys().try_for_each(|argument| among(field, "argument", argument, &known).map(drop))?;
+    Ok(field.at(Check::With(name.into(), arguments)))
+}
+
+fn ends(field: &Field<'_>) -> Result<Ends> {
+    match field.value.as_bool() {
+        Some(false) => Ok(Ends::No),
+        Some(true) => Err(field.error("must say how: \"hang_up\" or \"transfer\"")),
+        None => field.choice(&[("hang_up", Ends::HangUp), ("transfer", Ends::Transfer)]),
+    }
+}
+
+fn query(field: &Field<'_>, tools: &Toolset) -> Result<At<Check>> {
+    let section = field.section()?.only(&["sql", "are"])?;
+    let (Some(sql), Some(are)) = (section.get("sql"), section.get("are")) else {
+        return Err(field.error("needs `sql` and `are`, like { sql = \"SELECT day FROM visits\", are = [] }"));
+    };
+    let query = Query { sql: statements(&sql, tools)?, are: rows(&are)? };
+    if query.sql.iter().any(Statement::writes) {
+        return Err(sql.error("may only read; use `setup` to write"));
+    }
+    Ok(field.at(Check::Rows(query)))
+}
