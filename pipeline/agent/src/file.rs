@@ -112,6 +112,8 @@ pub struct Fallback {
     pub not_heard: String,
     /// Said before hanging up after repeated failures.
     pub give_up: String,
+    /// Other sound keeps stopping the agent.
+    pub noisy: String,
 }
 
 impl AgentFile {
@@ -184,10 +186,11 @@ impl Idle {
 
 impl Fallback {
     fn read(top: &Section<'_>) -> Result<Self> {
-        let section = top.section("fallback", &["apology", "not_heard", "give_up"])?;
+        let section = top.section("fallback", &["apology", "not_heard", "give_up", "noisy"])?;
         Ok(Self {
             apology: spoken_or(&section, "apology", "Sorry, something went wrong. Could you say that again?")?,
             not_heard: spoken_or(&section, "not_heard", "Sorry, I didn't catch that. Could you say it again?")?,
+            noisy: spoken_or(&section, "noisy", "It's hard to hear you over the noise. You can also use your keypad.")?,
             give_up: spoken_or(&section, "give_up", "Sorry, I can't help right now. Please call back later. Goodbye.")?,
         })
     }

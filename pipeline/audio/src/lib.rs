@@ -1,11 +1,13 @@
 //! Frames, the line that every transport hands over, resampling and voice activity detection.
 
+mod echo;
 mod frame;
 mod line;
 mod noise_floor;
 mod playout;
 mod resample;
 mod speech;
+mod voicing;
 
 pub use frame::{FRAME, Frame, SampleRate, first_audible};
 pub use line::{EndCause, Ending, Heard, Line, LineEnd, LineEvent, MediaQuality, Sent, TransferError, line};

@@ -24,6 +24,8 @@ pub struct Progress {
     pub played: Duration,
     /// This packet was its last.
     pub finished: bool,
+    /// The packet's RMS level.
+    pub level: u16,
 }
 
 struct Clip {
@@ -144,7 +146,9 @@ impl PlayoutSource {
         frame.samples_mut().iter_mut().zip(clip.samples.drain(..count)).for_each(|(slot, sample)| *slot = sample);
         clip.sent += count;
         let finished = clip.complete && clip.samples.is_empty();
-        let progress = Progress { clip: clip.id, played: self.0.rate.duration(clip.sent), finished };
+        let energy: i64 = frame.samples().iter().map(|&sample| i64::from(sample).pow(2)).sum();
+        let level = (energy / frame.samples().len() as i64).isqrt() as u16;
+        let progress = Progress { clip: clip.id, played: self.0.rate.duration(clip.sent), finished, level };
         if finished {
             queue.clips.pop_front();
         }
@@ -168,7 +172,7 @@ mod tests {
         playout.finish(ClipId(1));
         let (tail, progress) = source.next_frame().unwrap();
         assert_eq!(tail.samples()[39..41], [1, 0]);
-        assert_eq!(progress, Progress { clip: ClipId(1), played: Duration::from_millis(25), finished: true });
+        assert_eq!(progress, Progress { clip: ClipId(1), played: Duration::from_millis(25), finished: true, level: 0 });
         assert_eq!(source.next_frame().unwrap().1.clip, ClipId(2));
     }
 

@@ -51,6 +51,10 @@ pub struct Input {
 pub enum Action {
     /// Ask the recogniser for a final transcript of the audio so far.
     Finalize,
+    /// Report a pause now if there is speech, and no more speech before [`Action::Settle`].
+    EndTurn,
+    /// Take only the nearest voice for speech, or any again.
+    Tighten(bool),
     /// Give this lane the audio that is not settled, and ask it too.
     RaceRecogniser(usize),
     /// The words before this position have been dealt with.

@@ -85,6 +85,8 @@ pub enum Event {
     },
     /// The line was put on hold, or taken off it.
     Hold(bool),
+    /// The caller has asked the agent to wait, or is back.
+    Waiting(bool),
     /// The node has, or no longer has, the headroom to start attempts before the commit.
     MaySpeculate(bool),
     /// The line closed.

@@ -123,6 +123,14 @@ impl Reply {
         self.turn.as_ref()?.attempt.as_ref()
     }
 
+    pub(crate) fn source(&self) -> Source {
+        match (&self.turn, self.attempt()) {
+            (None, _) => Source::Prompt,
+            (_, Some(attempt)) => attempt.writing.source,
+            (_, None) => Source::Fallback,
+        }
+    }
+
     pub(crate) fn sequel(&self) -> Option<&Sequel> {
         self.attempt()?.writing.sequel.as_ref()
     }
@@ -170,11 +178,7 @@ impl Reply {
             caller_text: self.turn.as_ref().map(|turn| turn.text.clone()).unwrap_or_default(),
             keys: self.turn.as_ref().map(|turn| turn.keys.clone()).unwrap_or_default(),
             agent_text: self.played_words(),
-            source: match (&self.turn, self.attempt()) {
-                (None, _) => Source::Prompt,
-                (_, Some(attempt)) => attempt.writing.source,
-                (_, None) => Source::Fallback,
-            },
+            source: self.source(),
             interrupted,
             cut_short: if interrupted {
                 !self.is_all_but_heard()

@@ -64,6 +64,8 @@ pub enum Stored {
     Apology,
     /// The STT failed.
     NotHeard,
+    /// Offers the keypad on a noisy line.
+    Noisy,
     /// Comes before the agent hangs up after repeated failures.
     GiveUp,
 }

@@ -39,6 +39,10 @@ pub(crate) struct Turn {
     /// Typed words, and the first half of a joined turn.
     earlier: String,
     pub(crate) text: String,
+    /// The position up to which the audio had been heard when the text last changed.
+    last_word: Duration,
+    /// It was ended for the caller, since the sound would not stop.
+    pub(crate) was_ended: bool,
     pub(crate) keys: String,
     fit: Fit,
     /// `None` while the caller is speaking.
@@ -61,6 +65,8 @@ impl Turn {
             hearing: Hearing::default(),
             earlier: String::new(),
             text: String::new(),
+            last_word: Duration::ZERO,
+            was_ended: false,
             keys: String::new(),
             fit: Fit::Unknown,
             endpoint: None,
@@ -157,7 +163,7 @@ impl Turn {
         let text = join(&self.earlier, &without_inventions(&self.hearing.text(), self.spoken()));
         if text != self.text {
             step.notify(Notice::CallerWords(self.id, text.clone()));
-            self.text = text;
+            (self.text, self.last_word) = (text, self.hearing.end());
             self.weigh(step);
         }
     }
@@ -189,6 +195,11 @@ impl Turn {
         self.speech.map_or(Duration::ZERO, |(first, last)| {
             (if self.speaking { last.max(self.hearing.end()) } else { last }).saturating_sub(first)
         })
+    }
+
+    /// How much sound the recogniser has heard since its last new word.
+    pub(crate) fn wordless(&self) -> Duration {
+        self.speech.map_or(Duration::ZERO, |(first, _)| self.hearing.end().saturating_sub(self.last_word.max(first)))
     }
 
     pub(crate) fn last_position(&self) -> Option<Duration> {

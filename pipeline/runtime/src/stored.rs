@@ -73,6 +73,7 @@ impl StoredAudio {
             (Stored::Goodbye, &file.idle.goodbye),
             (Stored::Apology, &file.fallback.apology),
             (Stored::NotHeard, &file.fallback.not_heard),
+            (Stored::Noisy, &file.fallback.noisy),
             (Stored::GiveUp, &file.fallback.give_up),
         ];
         let greeting = file.greeting.iter().map(|text| (Stored::Greeting, text));

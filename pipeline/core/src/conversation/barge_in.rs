@@ -8,7 +8,7 @@ use crate::endpoint::shortest_wait;
 use crate::reply::Reply;
 use crate::step::Step;
 use crate::turn::Turn;
-use crate::words::{Reading, is_backchannel, is_clear_interruption};
+use crate::words::{Reading, is_a_call_to_stop, is_backchannel, is_clear_interruption};
 use crate::{Action, BargeIn, Interval, Loss, Moment, Notice, Settings};
 
 /// Sound that is over sooner than this does not pause the agent.
@@ -36,7 +36,10 @@ pub(super) enum Overlap {
 impl State {
     pub(super) fn notice_overlap(&mut self, at: Moment, step: &mut Step) {
         let (Some(reply), Overlap::None) = (&self.reply, &self.overlap) else { return };
-        if reply.turn.is_some() && is_unprompted(reply, at) {
+        self.din.on_sound_over_a_reply();
+        if self.din.tight {
+            self.overlap = Overlap::Disregarded;
+        } else if reply.turn.is_some() && is_unprompted(reply, at) {
             self.pause(step);
         } else {
             self.overlap = Overlap::Noticed(at);
@@ -54,7 +57,8 @@ impl State {
 
     pub(super) fn judge_overlap(&mut self, step: &mut Step) {
         let (Some(reply), Some(turn)) = (&self.reply, &self.turn) else { return };
-        if interrupts(turn, reply) {
+        let insists = turn.is_deliberate() || is_a_call_to_stop(&turn.text);
+        if insists || (!self.din.tight && interrupts(turn, reply)) {
             return self.cut_reply(step);
         }
         let due = step.is_due(self.overlap_deadline());
@@ -72,7 +76,9 @@ impl State {
     /// A turn is dropped once it has proved to be a noise, or a murmur over the agent, and has not gone on.
     pub(super) fn discard_deadline(&self, settings: &Settings) -> Option<Moment> {
         let turn = self.turn.as_ref().filter(|turn| turn.is_transcribed())?;
-        let worthless = self.reply.is_some() || (turn.is_empty() && !was_not_heard(turn));
+        // Words that were not let stop the reply may still be the caller's, and are answered after it.
+        let waits = self.din.tight && !is_backchannel(&turn.text);
+        let worthless = (self.reply.is_some() && !waits) || (turn.is_empty() && !was_not_heard(turn));
         turn.endpoint.as_ref().filter(|_| worthless).map(|endpoint| endpoint.last + shortest_wait(&settings.budget))
     }
 
@@ -100,6 +106,9 @@ impl State {
         if let Overlap::Paused { at } = std::mem::take(&mut self.overlap) {
             self.record_barge_in(at, true, step.now);
             step.act(Action::Resume);
+            if self.turn.as_ref().is_some_and(Turn::is_empty) {
+                self.din.on_false_stop(step);
+            }
         }
     }
 
@@ -115,7 +124,12 @@ impl State {
         step.act(Action::Clear);
         let (Some(mut reply), Some(turn)) = (self.reply.take(), &mut self.turn) else { return };
         let goes_on = !turn.is_deliberate() && was_going_on(&reply, turn.began);
-        let Some(mut first) = reply.turn.take_if(|_| goes_on) else { return self.finish_reply(&reply, true, step) };
+        let Some(mut first) = reply.turn.take_if(|_| goes_on) else {
+            if !turn.is_deliberate() {
+                self.din.on_cut(reply.source(), step);
+            }
+            return self.finish_reply(&reply, true, step);
+        };
         first.lose_attempt(Loss::Joined, step);
         self.habit = first.endpoint.as_ref().map_or(self.habit, |endpoint| self.habit.max(turn.began - endpoint.last));
         self.replies = self.replies.saturating_sub(1);
@@ -126,9 +140,7 @@ impl State {
 
 fn interrupts(turn: &Turn, reply: &Reply) -> bool {
     let is_an_answer = || !turn.is_empty() && reply.is_ending_a_question();
-    turn.is_deliberate()
-        || is_clear_interruption(&turn.text)
-        || (turn.is_transcribed() && (!is_backchannel(&turn.text) || is_an_answer()))
+    is_clear_interruption(&turn.text) || (turn.is_transcribed() && (!is_backchannel(&turn.text) || is_an_answer()))
 }
 
 /// Speech that began at `at` cannot have been a reaction to the reply.

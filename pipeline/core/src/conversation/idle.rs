@@ -11,6 +11,8 @@ use crate::{Action, HangUpCause, Moment, Settings, Stored};
 /// Sound that has just begun puts the idle prompt off until its words have had this long to come.
 const TIME_FOR_WORDS: Duration = Duration::from_secs(4);
 const TIME_TO_TYPE: Duration = Duration::from_secs(60);
+/// For "hold on, let me find the card".
+const TIME_TO_FETCH: Duration = Duration::from_secs(90);
 
 impl State {
     /// Only words count as the caller being there: noise does not restart the wait.
@@ -18,8 +20,9 @@ impl State {
         if self.reply.is_some() || self.on_hold || self.closing {
             return None;
         }
-        let deadline =
-            self.idle_since + settings.idle_after?.max(if self.types { TIME_TO_TYPE } else { Duration::ZERO });
+        let patience =
+            [(self.waiting, TIME_TO_FETCH), (self.types, TIME_TO_TYPE)].into_iter().find(|(needed, _)| *needed);
+        let deadline = self.idle_since + settings.idle_after?.max(patience.map_or(Duration::ZERO, |(_, time)| time));
         match &self.turn {
             None => Some(deadline),
             Some(turn) => turn.is_empty().then(|| deadline.max(turn.began.min(deadline) + TIME_FOR_WORDS)),

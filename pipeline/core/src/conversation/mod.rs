@@ -1,6 +1,7 @@
 //! One call's conversation. Each event changes the state, and then everything that the new state calls for is done.
 
 mod barge_in;
+mod din;
 mod gate;
 mod idle;
 mod tools;
@@ -8,6 +9,7 @@ mod tools;
 use std::time::Duration;
 
 use barge_in::Overlap;
+use din::Din;
 
 use crate::attempt::Attempt;
 use crate::history::History;
@@ -37,6 +39,7 @@ struct State {
     reply: Option<Reply>,
     /// What is being done about the caller's sound during the reply.
     overlap: Overlap,
+    din: Din,
     /// The longest pause that this caller has lately gone on from.
     habit: Duration,
     shed_speculation: bool,
@@ -50,6 +53,8 @@ struct State {
     /// The caller has typed a message.
     types: bool,
     on_hold: bool,
+    /// The caller has asked the agent to wait.
+    waiting: bool,
     /// The agent has begun its last words, and no longer listens.
     closing: bool,
     ended: bool,
@@ -84,6 +89,7 @@ impl Conversation {
             state.holding_deadline(settings),
             state.write_deadline(),
             state.overlap_deadline(),
+            state.turn_length_deadline(),
             state.discard_deadline(settings),
             state.idle_deadline(settings),
             state.call_length_deadline(settings),
@@ -139,6 +145,7 @@ impl State {
                 self.reply.iter_mut().for_each(|reply| reply.on_packet(packet, step));
             }
             Event::Hold(on_hold) => (self.on_hold, self.idle_since) = (on_hold, step.now),
+            Event::Waiting(waiting) => self.waiting = waiting,
             Event::MaySpeculate(may) => self.shed_speculation = !may,
             Event::Ended => {
                 self.abandon_everything(step);
@@ -152,6 +159,7 @@ impl State {
         self.turn.iter_mut().for_each(|turn| turn.advance_endpoint(self.habit, step));
         self.judge_overlap(step);
         self.discard_noise(step);
+        self.end_an_endless_turn(step);
         if self.reply.is_none() {
             self.prepare_answer(step);
             self.advance_reply(step);
@@ -189,11 +197,15 @@ impl State {
             step.act(Action::Resume);
         }
         self.finish_reply(&reply, false, step);
+        self.din.on_whole_reply(step);
         match (reply.then_hang_up, reply.sequel()) {
             (Some(cause), _) => self.hang_up(cause, step),
             (_, Some(Sequel::HangUp)) => self.hang_up(HangUpCause::Finished, step),
             (_, Some(Sequel::Transfer(target))) => step.act(Action::Transfer(target.clone())),
-            (None, None) => step.act(Action::ReadAhead(self.history.followed_by(""))),
+            (None, None) => {
+                step.act(Action::ReadAhead(self.history.followed_by("")));
+                self.offer_the_keypad(step);
+            }
         }
     }
 

@@ -27,6 +27,11 @@ pub(crate) fn is_backchannel(text: &str) -> bool {
     words_beyond_murmurs(text).is_empty()
 }
 
+/// It opens with "wait" or the like.
+pub(crate) fn is_a_call_to_stop(text: &str) -> bool {
+    words_beyond_murmurs(text).first().is_some_and(|word| STOP_WORDS.contains(&word.as_str()))
+}
+
 /// Even a partial transcript is enough to tell. One stray word is not: it may be half of a murmur.
 pub(crate) fn is_clear_interruption(text: &str) -> bool {
     let words = words_beyond_murmurs(text);

@@ -6,7 +6,7 @@ mod reading;
 
 use std::time::Duration;
 
-pub(crate) use backchannel::{is_backchannel, is_clear_interruption};
+pub(crate) use backchannel::{is_a_call_to_stop, is_backchannel, is_clear_interruption};
 pub(crate) use invented::without_inventions;
 pub(crate) use reading::Reading;
 

@@ -60,3 +60,11 @@ fn a_caller_who_types_is_given_a_minute() {
     assert_eq!(call.heard(), [REPLY]);
     assert_eq!(call.run_until(70_000).heard(), [REPLY, "Are you still there?"]);
 }
+
+#[test]
+fn a_caller_who_has_gone_to_fetch_something_gets_90_seconds() {
+    let mut call = impatient();
+    call.at(1_000, Event::Waiting(true));
+    assert_eq!(call.run_until(90_000).heard(), ["Hello there."]);
+    assert_eq!(call.run_until(95_000).heard(), ["Hello there.", PROMPT]);
+}

@@ -2,6 +2,7 @@
 
 mod barge_in;
 mod ceilings;
+mod din;
 mod endpointing;
 mod failures;
 mod idle;

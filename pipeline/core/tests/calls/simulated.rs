@@ -97,6 +97,7 @@ impl Call {
             (Stored::Goodbye, "Goodbye now."),
             (Stored::Apology, "Sorry, something went wrong."),
             (Stored::NotHeard, "Please say that again."),
+            (Stored::Noisy, "Try your keypad."),
             (Stored::GiveUp, "Please call back later."),
         ];
         let acknowledgements =
@@ -192,6 +193,9 @@ impl Call {
             Action::Finalize => {
                 let from = std::mem::replace(&mut self.finalized, self.now);
                 self.recognise(0, from);
+            }
+            Action::EndTurn => {
+                _ = self.at(self.now, Event::SpeechPaused(Mark { at: Moment(ms(self.now)), position: ms(self.now) }))
             }
             Action::RaceRecogniser(lane) => self.recognise(*lane, self.settled),
             Action::Settle(position) => self.settled = position.as_millis() as u64,

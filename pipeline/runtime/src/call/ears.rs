@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use antiphon_audio::{Frame, Heard, SampleRate, SpeechDetector, SpeechEdge};
+use antiphon_audio::{Frame, Heard, SampleRate, Sent, SpeechDetector, SpeechEdge};
 use antiphon_core::{Event, Mark, Segment};
 use antiphon_providers::{FailureKind, ProviderError, SttEvent, SttInput};
 use tokio::sync::mpsc;
@@ -54,6 +54,8 @@ pub(super) struct Ears {
     /// Where the speech that is not yet settled began.
     unsettled: Option<usize>,
     speaking: bool,
+    /// The turn has been ended for the caller, and nothing more is reported until it is settled.
+    deaf: bool,
     last_frame: Instant,
     on_hold: bool,
     hint: String,
@@ -73,6 +75,7 @@ impl Ears {
             position: 0,
             unsettled: None,
             speaking: false,
+            deaf: false,
             last_frame: Instant::now(),
             on_hold: false,
             hint: String::new(),
@@ -95,12 +98,6 @@ impl Ears {
             events.push_back(Event::Hold(false));
         }
         self.position += heard.frame.samples().len();
-        self.kept.extend(heard.frame.samples());
-        if let Some(Some(stream)) = self.streams.get_mut(self.active) {
-            stream.fed = self.position;
-        }
-        self.send(self.active, SttInput::Audio(heard.frame.clone()));
-
         let (first_new, end, ends_at) = (events.len(), self.position(), heard.ends_at);
         let mark = |position: Duration| {
             let at = ends_at.checked_sub(end.saturating_sub(position)).unwrap_or(ends_at);
@@ -112,6 +109,18 @@ impl Ears {
                 SpeechEdge::Paused(position) => Event::SpeechPaused(mark(position)),
             });
         });
+        if self.deaf {
+            events.truncate(first_new);
+        }
+        let mut frame = heard.frame.clone();
+        if self.detector.heard_only_echo() {
+            frame.samples_mut().fill(0);
+        }
+        self.kept.extend(frame.samples());
+        if let Some(Some(stream)) = self.streams.get_mut(self.active) {
+            stream.fed = self.position;
+        }
+        self.send(self.active, SttInput::Audio(frame));
         for event in events.range(first_new..) {
             self.speaking = matches!(event, Event::SpeechBegan(_));
             if let Event::SpeechBegan(mark) = event {
@@ -124,6 +133,28 @@ impl Ears {
         let lead_in = self.rate.samples(LEAD_IN);
         let wanted = self.unsettled.map_or(2 * lead_in, |began| self.position.saturating_sub(began) + lead_in);
         self.kept.drain(..self.kept.len().saturating_sub(wanted.min(self.rate.samples(LONGEST_REPLAY))));
+    }
+
+    pub(super) fn on_sent(&mut self, sent: Sent) {
+        if let Some(progress) = sent.progress {
+            let (after, before) = (sent.at - self.last_frame, self.last_frame - sent.at);
+            self.detector.on_sent((self.position() + after).saturating_sub(before), progress.level);
+        }
+    }
+
+    pub(super) fn tighten(&mut self, tight: bool) {
+        self.detector.listen_to_nearest_only(tight);
+    }
+
+    pub(super) fn end_turn(&mut self) -> Option<Event> {
+        self.deaf = true;
+        self.end_speech()
+    }
+
+    fn end_speech(&mut self) -> Option<Event> {
+        self.detector.end_speech();
+        let mark = Mark { at: self.clock.moment(self.last_frame), position: self.position() };
+        std::mem::take(&mut self.speaking).then_some(Event::SpeechPaused(mark))
     }
 
     pub(super) fn finalize(&mut self) {
@@ -143,6 +174,9 @@ impl Ears {
 
     pub(super) fn settle(&mut self, position: Duration) {
         self.unsettled = None;
+        if std::mem::take(&mut self.deaf) {
+            self.detector.end_speech();
+        }
         for lane in 0..self.streams.len() {
             self.send_position(lane, self.rate.samples(position), SttInput::Settled);
         }
@@ -181,13 +215,7 @@ impl Ears {
         if !self.on_hold && self.last_frame + HOLD_AFTER <= now {
             self.on_hold = true;
             events.push_back(Event::Hold(true));
-            if std::mem::take(&mut self.speaking) {
-                self.detector.end_speech();
-                events.push_back(Event::SpeechPaused(Mark {
-                    at: self.clock.moment(self.last_frame),
-                    position: self.position(),
-                }));
-            }
+            events.extend(self.end_speech());
         }
     }
 

@@ -241,6 +241,7 @@ impl Running {
             self.events.push_back(Event::MaySpeculate(may_speculate));
         }
         self.mouth.on_sent(sent);
+        self.ears.on_sent(sent);
         self.journal.trace.on_sent(sent);
         if let Some(progress) = sent.progress {
             let (clip, at) = (Clip(progress.clip.0), self.clock.moment(sent.at));
@@ -273,6 +274,8 @@ impl Running {
     fn perform(&mut self, action: Action, watch: &mut impl FnMut(Update)) {
         match action {
             Action::Finalize => self.ears.finalize(),
+            Action::EndTurn => self.events.extend(self.ears.end_turn()),
+            Action::Tighten(tight) => self.ears.tighten(tight),
             Action::RaceRecogniser(lane) => self.ears.race(lane),
             Action::Settle(position) => self.ears.settle(position),
             Action::ReadAhead(conversation) => self.writers.read_ahead(conversation),

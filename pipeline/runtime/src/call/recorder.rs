@@ -181,6 +181,7 @@ mod tests {
                 clip: ClipId(1),
                 played: FRAME * (n - 249),
                 finished: false,
+                level: 2_000,
             });
             recorder.on_sent(Sent { at, sequence: 0, late: Duration::ZERO, progress });
         }

@@ -1,0 +1,97 @@
+//! Predicts how loud the agent's own voice may be in the caller's audio.
+//!
+//! It compares the two sides' levels at every delay. Where the agent's level explains the caller's, there is an echo,
+//! and its loss is the mean difference. Levels are the natural logarithms of 10 ms blocks' powers.
+
+/// The longest echo: 480 ms.
+const DELAYS: usize = 48;
+/// Packets are dated to the block, and a jitter buffer moves them.
+const SLACK: usize = 2;
+/// Holds the delays, and packets that were sent ahead of the audio that has been heard.
+const RING: usize = 128;
+/// Quieter sound of the agent's (about -40 dBFS) teaches nothing.
+const TEACHING_LEVEL: f32 = 11.5;
+/// The blocks that a delay must have been judged on, and those that it remembers.
+const LEAST_EVIDENCE: f32 = 60.0;
+const MEMORY: f32 = 300.0;
+/// Until then an echo may have any delay, and be this loud: 11 dB down.
+const FEARED_GAIN: f32 = -2.5;
+/// Speech is 6 dB over the echo that is expected.
+const MARGIN: f32 = 1.4;
+/// A room's echo fades by 2 dB a block.
+const FADE: f32 = 0.46;
+/// The share of the changes in the caller's level that an echo leaves unexplained, at most.
+const UNEXPLAINED: f32 = 0.5;
+
+#[derive(Clone, Copy, Default)]
+struct Spread {
+    mean: f32,
+    variance: f32,
+}
+
+impl Spread {
+    fn add(&mut self, value: f32, weight: f32) {
+        let off = value - self.mean;
+        self.mean += weight * off;
+        self.variance = (1.0 - weight) * (self.variance + weight * off * off);
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Delay {
+    blocks: f32,
+    heard: Spread,
+    gain: Spread,
+}
+
+/// The most power that an echo could have in a block.
+#[derive(Clone, Copy)]
+pub(crate) struct Echo {
+    pub(crate) power: f32,
+    /// The line has been heard to echo. Otherwise it is only too early to say that it does not.
+    pub(crate) proven: bool,
+}
+
+pub(crate) struct EchoGuard {
+    /// The agent's level, by the number of the block in which it was sent.
+    sent: [(u64, f32); RING],
+    delays: [Delay; DELAYS],
+    expected: f32,
+}
+
+impl EchoGuard {
+    pub(crate) fn new() -> Self {
+        Self { sent: [(0, 0.0); RING], delays: [Delay::default(); DELAYS], expected: 0.0 }
+    }
+
+    /// A packet fills two blocks. It is put in a third too, in case the next is dated late.
+    pub(crate) fn on_sent(&mut self, first_block: u64, power: f32) {
+        (first_block..first_block + 3)
+            .for_each(|block| self.sent[block as usize % RING] = (block, power.max(1.0).ln()));
+    }
+
+    pub(crate) fn hear(&mut self, block: u64, power: f32) -> Echo {
+        let (level, ring) = (power.max(1.0).ln(), &self.sent);
+        let sent = |delay: usize| {
+            let then = block.saturating_sub(delay as u64);
+            Some(ring[then as usize % RING]).filter(|&(block, _)| block == then).map_or(0.0, |(_, level)| level)
+        };
+        for (delay, stats) in self.delays.iter_mut().enumerate().filter(|&(delay, _)| sent(delay) > TEACHING_LEVEL) {
+            stats.blocks = (stats.blocks + 1.0).min(MEMORY);
+            stats.heard.add(level, stats.blocks.recip());
+            stats.gain.add(level - sent(delay), stats.blocks.recip());
+        }
+        let unexplained = |stats: &Delay| (stats.gain.variance + 0.01) / (stats.heard.variance + 0.01);
+        let judged = self.delays.iter().enumerate().filter(|(_, stats)| stats.blocks >= LEAST_EVIDENCE);
+        let best = judged.min_by(|(_, a), (_, b)| unexplained(a).total_cmp(&unexplained(b)));
+        let loudest = |delays: std::ops::RangeInclusive<usize>| delays.map(sent).fold(0.0, f32::max);
+        let proven = best.filter(|(_, stats)| unexplained(stats) < UNEXPLAINED);
+        let expected = match proven {
+            Some((delay, stats)) => loudest(delay.saturating_sub(SLACK)..=delay + SLACK) + stats.gain.mean + MARGIN,
+            None if self.delays[DELAYS - 1].blocks < LEAST_EVIDENCE => loudest(0..=DELAYS) + FEARED_GAIN,
+            None => 0.0,
+        };
+        self.expected = expected.max(self.expected - FADE);
+        Echo { power: self.expected.exp(), proven: proven.is_some() }
+    }
+}
