@@ -46,8 +46,8 @@ def get(port: int, path: str) -> bytes:
 
 
 @contextlib.contextmanager
-def serving(command: Sequence[str | Path], env: dict[str, str], log: Path, port: int, ready: str) -> Iterator[None]:
-    """Runs a server, from when its path `ready` answers until the block ends."""
+def serving(command: Sequence[str | Path], env: dict[str, str], log: Path, port: int, ready: str) -> Iterator[int]:
+    """Runs a server, from when its path `ready` answers until the block ends. Gives its process ID."""
     with log.open("w") as output, subprocess.Popen(command, env=env, stdout=output, stderr=output) as process:
         try:
             deadline = time.monotonic() + READY_WITHIN_S
@@ -58,7 +58,7 @@ def serving(command: Sequence[str | Path], env: dict[str, str], log: Path, port:
                 if process.poll() is not None or time.monotonic() > deadline:
                     sys.exit(f"error: {command[0]} did not start:\n{log.read_text()}")
                 time.sleep(0.2)
-            yield
+            yield process.pid
         finally:
             process.terminate()
 

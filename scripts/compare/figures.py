@@ -1,0 +1,74 @@
+"""What is worked out from one side's calls."""
+
+import contextlib
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import psutil
+from score_calls import STAGES, Json, get, join, words
+
+# Pipecat waits for this much silence when Smart Turn judges a turn unfinished.
+SMART_TURN_WAIT_MS = 3000
+
+
+def spread(values: Sequence[float]) -> Json | None:
+    if not values:
+        return None
+    return {"n": len(values), **{f"p{p}": round(float(np.percentile(values, p)), 1) for p in (50, 95, 99)}}
+
+
+def usage(pids: list[int]) -> tuple[float, float]:
+    """The CPU seconds so far and the resident megabytes of these processes and their children."""
+    seconds = megabytes = 0.0
+    for parent in map(psutil.Process, pids):
+        for process in [parent, *parent.children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                seconds += sum(process.cpu_times()[:2])
+                megabytes += process.memory_info().rss / 1e6
+    return seconds, megabytes
+
+
+def from_the_wire(turns: list[Json], set_waits_apart: bool) -> Json:
+    latencies = [turn["latency_ms"] for turn in turns if "latency_ms" in turn]
+    counted = [ms for ms in latencies if ms < SMART_TURN_WAIT_MS or not set_waits_apart]
+    return {
+        "latency_ms": spread(counted),
+        "over_3_s": sum(ms >= SMART_TURN_WAIT_MS for ms in latencies),
+        "under_500_ms": sum(ms < 500 for ms in latencies),
+    }
+
+
+def records(http: int, turns: list[Json]) -> dict[str, Json]:
+    calls = {}
+    for call_id in {turn["sip_call_id"] for turn in turns}:
+        (listed,) = json.loads(get(http, f"/api/calls?sip_call_id={call_id}"))["calls"]
+        calls[call_id] = json.loads(get(http, f"/api/calls/{listed['id']}"))
+    return calls
+
+
+def hand_offs(stages: Json) -> float:
+    """Final transcript to request written, and audio to packet sent.
+
+    The engine asks for the final in the step that notices the pause, and for speech in the step that completes a
+    phrase, so each of those two hand-offs has one stamp for both its ends.
+    """
+    stt, dispatch = stages["stt.finalize"], stages["llm.dispatch"]
+    idle = max(0.0, dispatch["start_ms"] - stt["start_ms"] - stt["duration_ms"])
+    return float(idle + dispatch["duration_ms"] + stages["rtp.packetize"]["duration_ms"])
+
+
+def from_the_api(turns: list[Json], calls: dict[str, Json]) -> Json:
+    joined = join(turns, calls)
+    every = [turn for call in calls.values() for turn in call["turns"]]
+    stamped = [turn["stages"] for turn in every if turn["answer_ms"] is not None]
+    heard = [(wire, words(" ".join(turn["caller_text"] for turn in ours))) for wire, ours in joined]
+    phrase_words = [word in text for wire, text in heard for word in words(" ".join(wire.get("phrases", [])))]
+    return {
+        "interrupted": sum(ours[0]["interrupted"] for wire, ours in joined if ours and "stop_ms" in wire),
+        "stt_model": next((stages["stt.finalize"]["model"] for stages in stamped), None),
+        "words_said": len(phrase_words),
+        "words_heard": sum(phrase_words),
+        "hand_offs_ms": spread([hand_offs(stages) for stages in stamped]),
+        "stages": {stage: spread([stages[stage]["duration_ms"] for stages in stamped]) for stage in STAGES},
+    }
