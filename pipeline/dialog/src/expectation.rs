@@ -37,7 +37,12 @@ impl Expectation {
         let is_whole = match &self.listener {
             Some(listener) if listener.most_keys().is_some_and(|most| keys.len() >= most) => true,
             // Ten digits are a whole number, unless the first is the country's.
-            Some(listener) => keys.len() == 10 && !keys.starts_with('1') && listener.most_keys() == Some(11) && listener.keys(keys).answers(),
+            Some(listener) => {
+                keys.len() == 10
+                    && !keys.starts_with('1')
+                    && listener.most_keys() == Some(11)
+                    && listener.keys(keys).answers()
+            }
             None => self.shortcuts.iter().any(|shortcut| shortcut == keys),
         };
         keys.ends_with('#') || (!may_grow && (is_whole || keys == "*"))
@@ -48,7 +53,8 @@ impl Expectation {
         const WEEKDAYS: &str = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday morning afternoon";
         const MONTHS: &str = "January February March April May June July August September October November December";
         let Some(listener) = &self.listener else { return self.cues.to_string() };
-        let named = || listener.candidates.iter().flat_map(|one| &one.choice.words).cloned().collect::<Vec<_>>().join(" ");
+        let named =
+            || listener.candidates.iter().flat_map(|one| &one.choice.words).cloned().collect::<Vec<_>>().join(" ");
         match listener.expect {
             Expect::YesNo => "yes no".into(),
             Expect::Date | Expect::TimeRange => format!("{WEEKDAYS} {MONTHS} tomorrow week"),
@@ -56,7 +62,7 @@ impl Expectation {
             Expect::Name | Expect::Text => named(),
             Expect::Choice => format!("first second {}", named().replace(|c: char| c.is_ascii_digit(), "")),
             Expect::Digits | Expect::Phone => "0 1 2 3 4 5 6 7 8 9".into(),
-Expect::Time | Expect::Code => String::new(),
+            Expect::Time | Expect::Code => String::new(),
         }
     }
 

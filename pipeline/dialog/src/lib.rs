@@ -18,4 +18,5 @@ mod wording;
 pub use expectation::{Expectation, Fit};
 pub use link::{Input, Link, Sequel, Source, ToolRun};
 pub use responder::{DialogError, Options, Reply, Responder};
+pub use router::CacheCounts;
 pub use state::{Caller, State};

@@ -175,6 +175,7 @@ impl Listener {
 
 /// A name on a telephone's keypad (ITU-T E.161).
 fn keys_for(name: &str) -> String {
-    let key = |letter| KEY_LETTERS.iter().zip('2'..='9').find_map(|(letters, key)| letters.contains(letter).then_some(key));
+    let key =
+        |letter| KEY_LETTERS.iter().zip('2'..='9').find_map(|(letters, key)| letters.contains(letter).then_some(key));
     name.to_lowercase().chars().filter_map(key).collect()
 }

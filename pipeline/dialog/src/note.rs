@@ -33,7 +33,7 @@ impl Note {
             Expect::Date => self.day_used = true,
             Expect::Time => self.time_used = true,
             Expect::Name | Expect::YesNo => {}
-Expect::Text if !listener.candidates.is_empty() => {}
+            Expect::Text if !listener.candidates.is_empty() => {}
             Expect::Choice if listener.candidates.iter().all(|candidate| candidate.choice.at.is_none()) => {}
             Expect::Digits | Expect::Phone | Expect::PastDate if self.take(listener, None).answers() => {}
             _ => self.rest.clear(),
@@ -52,7 +52,8 @@ Expect::Text if !listener.candidates.is_empty() => {}
             Expect::Date if !self.day_used => Reading::of_date(heard.date(now)),
             Expect::Time if !self.time_used => Reading::of_time(heard.time()),
             Expect::TimeRange if !self.day_used => {
-                let wanted = Heard::new(&self.parted_at_wish(now).map_or_else(|| self.without_history(), |(_, wish)| wish));
+                let wanted =
+                    Heard::new(&self.parted_at_wish(now).map_or_else(|| self.without_history(), |(_, wish)| wish));
                 Reading::of_range(wanted.time_range(now))
             }
             Expect::Digits | Expect::Phone => return self.take_number(listener),
@@ -125,12 +126,12 @@ Expect::Text if !listener.candidates.is_empty() => {}
     }
 
     /// Leaves out clauses such as "she has coughed since Tuesday".
-fn without_history(&self) -> String {
-    let clauses = self.rest.split_inclusive(['.', ',', '?', '!']).flat_map(|clause| clause.split_inclusive(AND));
-    clauses.filter(|clause| !LOOKING_BACK.iter().any(|word| Heard::new(clause).has_phrase(word))).collect()
-}
+    fn without_history(&self) -> String {
+        let clauses = self.rest.split_inclusive(['.', ',', '?', '!']).flat_map(|clause| clause.split_inclusive(AND));
+        clauses.filter(|clause| !LOOKING_BACK.iter().any(|word| Heard::new(clause).has_phrase(word))).collect()
+    }
 
-/// "Move Tuesday's visit" and "Friday morning", from "move Tuesday's visit to Friday morning".
+    /// "Move Tuesday's visit" and "Friday morning", from "move Tuesday's visit to Friday morning".
     fn parted_at_wish(&self, now: DateTime) -> Option<(String, String)> {
         let plain = |word: &str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
         let is_range = |words: &str| Heard::new(words).time_range(now).is_some();

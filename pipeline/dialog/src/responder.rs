@@ -80,8 +80,11 @@ impl Responder {
         let script = &file.script;
         let keys = script.rules.iter().map(|rule| &rule.keys).chain(script.flows.iter().map(|flow| &flow.keys));
         let cues: Vec<_> = script.flows.iter().flat_map(|flow| &flow.cues).map(String::as_str).collect();
-        let at_rest =
-            Expectation { shortcuts: keys.flatten().cloned().collect(), cues: cues.join(" ").into(), ..Expectation::default() };
+        let at_rest = Expectation {
+            shortcuts: keys.flatten().cloned().collect(),
+            cues: cues.join(" ").into(),
+            ..Expectation::default()
+        };
         Ok(Self {
             toolbox: Toolbox::new(file.tools.clone(), &options.data, &file.name, options.stand_in)?,
             embedder: options.embedder,

@@ -31,8 +31,14 @@ impl Responder {
     }
 
     /// `aside` says that a question is open. With `may_skip`, the `dispatch` ceiling ends the search, unless an urgent
-/// rule depends on it.
-    pub(crate) async fn route(&self, words: &str, aside: bool, link: &dyn Link, may_skip: bool) -> (Route, Option<Meaning>) {
+    /// rule depends on it.
+    pub(crate) async fn route(
+        &self,
+        words: &str,
+        aside: bool,
+        link: &dyn Link,
+        may_skip: bool,
+    ) -> (Route, Option<Meaning>) {
         let is_guarded = self.file.script.rules.iter().any(|rule| rule.urgent && !rule.examples.is_empty());
         tokio::select! {
             biased;
@@ -51,9 +57,12 @@ impl Responder {
             Route::Nothing => 0,
         };
         let sentences = words.split_inclusive(['.', '?', '!']).map(str::trim);
-        let sentences = sentences.filter(|part| *part != words.trim() && part.split_whitespace().count() >= FEWEST_WORDS);
+        let sentences =
+            sentences.filter(|part| *part != words.trim() && part.split_whitespace().count() >= FEWEST_WORDS);
         for sentence in sentences.take(MAX_SENTENCES).collect::<Vec<_>>() {
-            if let Some((route, _)) = self.route_one(sentence, aside, link).await.filter(|(route, _)| rank(*route) > rank(best)) {
+            if let Some((route, _)) =
+                self.route_one(sentence, aside, link).await.filter(|(route, _)| rank(*route) > rank(best))
+            {
                 best = route;
             }
         }
@@ -72,7 +81,10 @@ impl Responder {
         let (Route::Sure(Target::Flow(nearest)) | Route::Unsure(Target::Flow(nearest))) = route else { return route };
         let (flows, heard) = (&self.file.script.flows, Heard::new(words));
         let is_cued = |flow: &usize| flows[*flow].cues.iter().any(|cue| heard.has_phrase(cue));
-        match (0..flows.len()).find(is_cued).filter(|_| !flows[nearest].cues.is_empty() || !flows[nearest].gives.is_empty()) {
+        match (0..flows.len())
+            .find(is_cued)
+            .filter(|_| !flows[nearest].cues.is_empty() || !flows[nearest].gives.is_empty())
+        {
             Some(flow) if matches!(route, Route::Sure(_)) => Route::Sure(Target::Flow(flow)),
             Some(flow) => Route::Unsure(Target::Flow(flow)),
             None => route,

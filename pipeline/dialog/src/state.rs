@@ -57,7 +57,7 @@ pub struct State {
     pub(crate) reply_cut: bool,
     pub(crate) question_cut: bool,
     pub(crate) waiting: bool,
-pub(crate) tried_transfer: bool,
+    pub(crate) tried_transfer: bool,
     pub(crate) expectation: Expectation,
     pub(crate) step: Option<String>,
     pub(crate) outcome: Option<String>,

@@ -45,10 +45,10 @@ impl<'a> Turn<'a> {
         {
             return;
         }
-        
+
         let comes_first = match topic {
             Some(Target::Answer(_)) => heard.is_question(),
-_ if question.expect == Expect::Text => false,
+            _ if question.expect == Expect::Text => false,
             Some(_) => is_free && question.among.is_none() && !words.contains(|c: char| c.is_ascii_digit()),
             None => false,
         };
@@ -93,7 +93,8 @@ _ if question.expect == Expect::Text => false,
         let sibling = self.correct_other_half(&mut note, listener.expect);
         self.note(note);
         self.accept_heard(step, reading);
-        if let Some((earlier, value)) = sibling.filter(|_| self.state.stack.last().is_some_and(|top| top.flow == flow)) {
+        if let Some((earlier, value)) = sibling.filter(|_| self.state.stack.last().is_some_and(|top| top.flow == flow))
+        {
             self.replace(earlier, value, Some(at));
         }
     }
@@ -113,7 +114,10 @@ _ if question.expect == Expect::Text => false,
             }
             Reading::Bad(BadDate::NoYear) => {}
             Reading::Bad(bad) => self.miss(step, question, &wording::bad_date(bad)),
-            Reading::Nothing if listener.is_begun(words) && Heard::new(words).past_date(listener.now).is_none_or(|date| date.is_err()) => {
+            Reading::Nothing
+                if listener.is_begun(words)
+                    && Heard::new(words).past_date(listener.now).is_none_or(|date| date.is_err()) =>
+            {
                 if self.put_aside(step) {
                     self.prompt(&phrases.go_on, Pending::Rest(words.trim_end_matches('.').into()));
                 }
@@ -144,7 +148,9 @@ _ if question.expect == Expect::Text => false,
                 self.hang_up();
             }
             (Request::DontKnow, Expect::TimeRange) => self.accept(step, Reading::Range(self.any_time())),
-            (Request::DontKnow, Expect::Digits | Expect::Phone | Expect::Code | Expect::PastDate) => self.give_up_on(step),
+            (Request::DontKnow, Expect::Digits | Expect::Phone | Expect::Code | Expect::PastDate) => {
+                self.give_up_on(step)
+            }
             (Request::DontKnow, _) => return false,
         }
         true
@@ -154,9 +160,8 @@ _ if question.expect == Expect::Text => false,
         if self.put_aside(step) && !self.restated && !self.state.last_said.is_empty() {
             let said = self.state.last_said.clone();
             self.prompt(&said, Pending::Nothing);
-            self.state.question_cut &= step.question().is_some_and(|question| {
-                !said.contains(&self.listener(self.frame().at, question).asked)
-            });
+            self.state.question_cut &=
+                step.question().is_some_and(|question| !said.contains(&self.listener(self.frame().at, question).asked));
         }
     }
 

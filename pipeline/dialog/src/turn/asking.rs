@@ -46,21 +46,26 @@ impl<'a> Turn<'a> {
                 return reading;
             }
             // After a write that lost a race, the flow has said so itself.
-if self.state.news.is_empty() { self.remark(&self.script.phrases.not_that_time); }
+            if self.state.news.is_empty() {
+                self.remark(&self.script.phrases.not_that_time);
+            }
         }
         let (notes, disowned) = (self.state.notes.iter_mut(), self.state.disowned.as_ref());
         let mut noted = notes.rev().map(|note| note.take(&all, disowned));
         // A step that was asked and then reopened wants a new answer.
         let is_fresh = !self.state.stack.last().is_some_and(|frame| frame.steps[frame.at].asked);
         let is_number = matches!(question.expect, Expect::Digits | Expect::Phone | Expect::PastDate);
-        if let Some(reading) = (is_fresh || is_number).then(|| noted.find(|found| *found != Reading::Nothing)).flatten() {
+        if let Some(reading) = (is_fresh || is_number).then(|| noted.find(|found| *found != Reading::Nothing)).flatten()
+        {
             self.progress().assumed = true;
             return reading;
         }
         if let Some(template) = question.assume.as_ref().filter(|_| !self.progress().assumed) {
             self.progress().assumed = true;
             let assumed = self.values().argument(template);
-            return Some(all.words(assumed.as_str().unwrap_or_default())).filter(Reading::answers).unwrap_or(Reading::Nothing);
+            return Some(all.words(assumed.as_str().unwrap_or_default()))
+                .filter(Reading::answers)
+                .unwrap_or(Reading::Nothing);
         }
         if question.take_one { all.only(|_| true) } else { Reading::Nothing }
     }
@@ -70,7 +75,8 @@ if self.state.news.is_empty() { self.remark(&self.script.phrases.not_that_time);
         let Some(Among::Rows { from, .. }) = &question.among else { return None };
         let (flow, range) = (self.current()?.0, self.frame().range.as_ref()?);
         let lookup = flow.steps.iter().find(|step| step.id.as_ref() == Some(from))?;
-        let mut ranges = flow.steps.iter().filter(|step| step.question().is_some_and(|q| q.expect == Expect::TimeRange));
+        let mut ranges =
+            flow.steps.iter().filter(|step| step.question().is_some_and(|q| q.expect == Expect::TimeRange));
         let is_by_range = ranges.any(|step| step.id.as_ref().is_some_and(|id| lookup.uses(id)));
         (is_by_range && range.last_day == Some(range.first_day)).then_some(range.first_day.to_datetime(range.near?))
     }

@@ -112,7 +112,8 @@ impl<'a> Turn<'a> {
         if gave {
             let named = flow.steps[flow.gives[0]].question().filter(|question| question.expect == Expect::Name);
             let namesakes = named.map(|question| self.values().candidates(question)).filter(|rows| !rows.is_empty());
-            let gifts = flow.gives.iter().map(|&step| flow.steps[step].id.clone().zip(frame.steps[step].answer.clone()));
+            let gifts =
+                flow.gives.iter().map(|&step| flow.steps[step].id.clone().zip(frame.steps[step].answer.clone()));
             self.state.given.extend(gifts.flatten());
             self.state.namesakes.extend(namesakes.map(|rows| (index, rows)));
             self.state.used.remove(&index);

@@ -110,7 +110,8 @@ impl<'a> Turn<'a> {
             Expect::Date => Expect::Time,
             _ => return None,
         };
-        let (at, question, old) = self.answered().into_iter().next().filter(|(_, question, _)| question.expect == other)?;
+        let (at, question, old) =
+            self.answered().into_iter().next().filter(|(_, question, _)| question.expect == other)?;
         let reading = note.take(&self.listener(at, question), None);
         (reading.answers() && reading != Reading::Value(old)).then_some((at, reading))
     }
@@ -118,7 +119,9 @@ impl<'a> Turn<'a> {
     /// "No, it's for Leo", where Leo was among the rows that the given name was picked from.
     pub(super) fn correct_name(&mut self, words: &str) -> bool {
         let Some(task) = self.task().or(self.state.last_task) else { return false };
-        let Some((giver, candidates)) = self.script.flows[task].needs.and_then(|giver| self.state.namesakes.get_key_value(&giver)) else {
+        let Some((giver, candidates)) =
+            self.script.flows[task].needs.and_then(|giver| self.state.namesakes.get_key_value(&giver))
+        else {
             return false;
         };
         let (giver, flow) = (*giver, &self.script.flows[*giver]);
@@ -143,7 +146,10 @@ impl<'a> Turn<'a> {
     /// "How about Thursday" keeps the times already asked for, and "make it four" keeps the day.
     fn narrowed(&self, mut new: TimeRange, days_in_mind: &[Date]) -> TimeRange {
         let (any, Some(old)) = (self.any_time(), self.frame().range.clone()) else { return new };
-        let names_days = new.first_day != any.first_day || new.last_day.is_some() || new.weekdays.len() < 7 || !new.except.is_empty();
+        let names_days = new.first_day != any.first_day
+            || new.last_day.is_some()
+            || new.weekdays.len() < 7
+            || !new.except.is_empty();
         let names_times = (new.from, new.until) != (any.from, any.until);
         match (names_days, names_times, days_in_mind) {
             (true, false, _) => (new.from, new.until, new.near) = (old.from, old.until, old.near),

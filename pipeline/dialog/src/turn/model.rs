@@ -31,7 +31,8 @@ impl<'a> Turn<'a> {
         }
         let (ending, written) = self.run_llm(None).await;
         if let (Ending::Spoke, Some((cache, meaning))) = (&ending, cache) {
-            let provenance = Provenance { used_tool: !self.state.exchanges.is_empty(), had_history: self.state.turns > 0 };
+            let provenance =
+                Provenance { used_tool: !self.state.exchanges.is_empty(), had_history: self.state.turns > 0 };
             // An answer that stops in mid-sentence ran out of tokens.
             if written.trim_end().ends_with(['.', '!', '?']) {
                 cache.learn(meaning, written.trim(), provenance, Instant::now());

@@ -112,7 +112,7 @@ impl<'a> Turn<'a> {
 
     fn transfer(&mut self, step: &'a Step, target: &str) {
         self.state.tried_transfer = true;
-match self.transfer_uri(target) {
+        match self.transfer_uri(target) {
             Some(uri) => {
                 self.say_filled(step.say.as_ref());
                 self.state.outcome = step.then.outcome.clone().or(self.state.outcome.take());

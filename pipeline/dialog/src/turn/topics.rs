@@ -26,8 +26,8 @@ impl Turn<'_> {
             rules.position(|rule| rule.urgent == urgent && rule.keywords.iter().any(|word| heard.has_phrase(word)))
         };
         // A message that is left for a person may well ask for one.
-let is_message = self.state.tried_transfer || words.split_whitespace().count() > MOST_WORDS_OF_A_DEMAND;
-let in_text = is_message && open.is_some_and(|(_, question)| question.expect == Expect::Text);
+        let is_message = self.state.tried_transfer || words.split_whitespace().count() > MOST_WORDS_OF_A_DEMAND;
+        let in_text = is_message && open.is_some_and(|(_, question)| question.expect == Expect::Text);
         let (urgent, ordinary) = (by_keyword(true), by_keyword(false).filter(|_| !in_text));
         if let Some(rule) = urgent {
             return self.take_up(Target::Rule(rule), words);
@@ -49,9 +49,17 @@ let in_text = is_message && open.is_some_and(|(_, question)| question.expect == 
     }
 
     /// No step is open.
-    async fn on_opening(&mut self, words: &str, topic: Option<Target>, guess: Option<Target>, meaning: Option<Meaning>, pending: Pending) {
+    async fn on_opening(
+        &mut self,
+        words: &str,
+        topic: Option<Target>,
+        guess: Option<Target>,
+        meaning: Option<Meaning>,
+        pending: Pending,
+    ) {
         let (heard, phrases) = (Heard::new(words), &self.script.phrases);
-        if let Some(topic) = topic.filter(|_| pending == Pending::Nothing || heard.request() != Some(Request::Goodbye)) {
+        if let Some(topic) = topic.filter(|_| pending == Pending::Nothing || heard.request() != Some(Request::Goodbye))
+        {
             return self.take_up(topic, words);
         }
         if self.closing.is_none() {
