@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_audio::FRAME;
-use antiphon_phone::{PCMU, Phone, header, sdp, status};
+use antiphon_phone::{PCMU, Phone, Rtp, eventually, header, sdp, status};
 use serde_json::Value;
 
 use super::handset::{Handset, Heard};
@@ -15,6 +15,7 @@ use super::{Api, PATIENCE, Sound};
 const QUIET: usize = 20;
 /// With no packet for this long, the server may have hung up.
 const DEAD_AIR: Duration = Duration::from_secs(1);
+const REDIAL: Duration = Duration::from_millis(500);
 
 /// An answered call. It sends PCMU in real time, silence included, and keeps all that it hears.
 pub struct Call {
@@ -29,15 +30,30 @@ pub struct Call {
 }
 
 impl Call {
-    pub(super) async fn place(mut phone: Phone, headers: &[(&str, &str)], api: Api) -> Self {
+    pub(super) async fn place(mut phone: Phone, headers: &[(&str, &str)], behind_nat: bool, api: Api) -> Self {
         let ((handset, socket), began) = (Handset::open(), Instant::now());
-        let offer = sdp(socket.local_addr().expect("a bound port").port(), PCMU);
+        let offer =
+            if behind_nat { phone.sdp(PCMU) } else { sdp(socket.local_addr().expect("a bound port").port(), PCMU) };
         let headers: String = headers.iter().flat_map(|&(name, value)| [name, ": ", value, "\r\n"]).collect();
-        phone.request_but("INVITE", &offer, "Max-Forwards", &format!("{headers}Max-Forwards")).await;
-        phone.expect(200).await;
+        loop {
+            phone.request_but("INVITE", &offer, "Max-Forwards", &format!("{headers}Max-Forwards")).await;
+            let response = phone.response().await;
+            // On a loaded machine the server rightly sheds new calls for a while.
+            if status(&response) != Some(503) || began.elapsed() > PATIENCE {
+                assert_eq!(status(&response), Some(200), "{response}");
+                break;
+            }
+            phone.request("ACK", "").await;
+            tokio::time::sleep(REDIAL).await;
+        }
         phone.ack("").await;
         handset.connect(socket, phone.media.expect("the answer names a port"));
         Self { phone, api, handset, last_said: (began, 0), turns: 0 }
+    }
+
+    /// From now on each of the caller's packets is given to `network`, which gives those that reach the server.
+    pub fn send_through(&self, network: impl FnMut(Rtp) -> Vec<Rtp> + Send + 'static) {
+        *self.handset.network.lock() = Some(Box::new(network));
     }
 
     /// Speaks 8 kHz samples, and returns when the last has left, with its packet's sequence number.
@@ -89,6 +105,11 @@ impl Call {
         }
     }
 
+    /// Waits until the agent has talked for this long since the caller last finished.
+    pub async fn hears(&self, length: Duration) {
+        eventually(|| self.heard().audible() >= length).await;
+    }
+
     /// What has come since the caller last finished.
     pub fn heard(&self) -> Sound {
         let heard = self.handset.heard.lock();
@@ -104,6 +125,12 @@ impl Call {
     /// The sequence number of each packet that has come.
     pub fn sequences(&self) -> Vec<u16> {
         self.handset.heard.lock().iter().map(|heard| heard.sequence).collect()
+    }
+
+    /// Whether each packet that has come follows the one before, in sequence number and in timestamp.
+    pub fn is_unbroken(&self) -> bool {
+        let next = |heard: &Heard| (heard.sequence.wrapping_add(1), heard.timestamp.wrapping_add(160));
+        self.handset.heard.lock().windows(2).all(|pair| next(&pair[0]) == (pair[1].sequence, pair[1].timestamp))
     }
 
     /// The call as the API has it now.
@@ -140,13 +167,18 @@ impl Call {
     /// `486 Busy Here`. Gives the target's URI.
     pub async fn transfer(&mut self, outcome: &str) -> String {
         let refer = self.phone.expect_request("REFER").await;
-        self.phone.respond(&refer, "202 Accepted").await;
+        self.last_said.0 = Instant::now();
+        self.accept_transfer(&refer, outcome).await;
+        header(&refer, "Refer-To").trim_matches(['<', '>']).into()
+    }
+
+    /// The same for a REFER that has come.
+    pub async fn accept_transfer(&mut self, refer: &str, outcome: &str) {
+        self.phone.respond(refer, "202 Accepted").await;
         for progress in ["100 Trying", outcome] {
-            let response = self.phone.notify(&refer, progress).await;
+            let response = self.phone.notify(refer, progress).await;
             assert_eq!(status(&response), Some(200), "{response}");
         }
-        self.last_said.0 = Instant::now();
-        header(&refer, "Refer-To").trim_matches(['<', '>']).into()
     }
 
     async fn ended(&self) -> Value {

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use antiphon_audio::FRAME;
 use antiphon_phone::{Rtp, mu_law, to_mu_law};
 use parking_lot::Mutex;
+use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tokio::sync::oneshot;
 
 const SAMPLES: usize = 160;
@@ -17,6 +18,7 @@ const KEYS: u8 = 101;
 pub(super) struct Heard {
     pub at: Instant,
     pub sequence: u16,
+    pub timestamp: u32,
     pub samples: Vec<i16>,
 }
 
@@ -28,11 +30,15 @@ enum Outgoing {
     Mark(oneshot::Sender<(Instant, u16)>),
 }
 
+/// Is given a packet every 20 ms, and gives those that reach the server now.
+type Network = Box<dyn FnMut(Rtp) -> Vec<Rtp> + Send>;
+
 /// The threads end when this is dropped.
 #[derive(Default)]
 pub(super) struct Handset {
     outgoing: Mutex<VecDeque<Outgoing>>,
     pub heard: Mutex<Vec<Heard>>,
+    pub network: Mutex<Option<Network>>,
 }
 
 impl Handset {
@@ -78,13 +84,16 @@ fn listen(handset: &Weak<Handset>, socket: &UdpSocket) {
         let (received, at) = (socket.recv(&mut datagram), Instant::now());
         let Some(handset) = handset.upgrade() else { return };
         if let Ok(length) = received {
-            let Rtp { sequence, payload, .. } = Rtp::parse(&datagram[..length]);
-            handset.heard.lock().push(Heard { at, sequence, samples: payload.into_iter().map(mu_law).collect() });
+            let Rtp { sequence, timestamp, payload, .. } = Rtp::parse(&datagram[..length]);
+            let samples = payload.into_iter().map(mu_law).collect();
+            handset.heard.lock().push(Heard { at, sequence, timestamp, samples });
         }
     }
 }
 
 fn talk(handset: &Weak<Handset>, socket: &UdpSocket, server: SocketAddr) {
+    // A phone has a processor to itself. Where this is refused, a loaded machine makes the line jittery.
+    let _ = set_current_thread_priority(ThreadPriority::Max);
     let (began, ssrc) = (Instant::now(), fastrand::u32(..));
     for count in 0u32.. {
         std::thread::sleep((began + FRAME * count).saturating_duration_since(Instant::now()));
@@ -102,9 +111,13 @@ fn talk(handset: &Weak<Handset>, socket: &UdpSocket, server: SocketAddr) {
             }
             _ => packet.payload = to_mu_law(&[0; SAMPLES]),
         }
-        let _ = socket.send_to(&packet.bytes(), server);
+        let arriving = match &mut *handset.network.lock() {
+            Some(network) => network(packet),
+            None => vec![packet],
+        };
+        arriving.iter().for_each(|packet| drop(socket.send_to(&packet.bytes(), server)));
         while let Some(Outgoing::Mark(mark)) = outgoing.pop_front_if(|next| matches!(next, Outgoing::Mark(_))) {
-            let _ = mark.send((Instant::now(), packet.sequence));
+            let _ = mark.send((Instant::now(), count as u16));
         }
     }
 }

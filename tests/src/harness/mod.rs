@@ -24,7 +24,7 @@ pub use antiphon_phone as phone;
 pub use api::{Api, http_client};
 pub use binary::{Antiphon, Exit, repository};
 pub use call::Call;
-pub use server::Server;
+pub use server::{Server, signal};
 pub use sound::Sound;
 
 /// How long a test waits for something before it fails. It is no measure of speed.

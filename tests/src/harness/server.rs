@@ -32,6 +32,12 @@ struct Process {
     readers: JoinSet<()>,
 }
 
+/// Sends a signal, such as `TERM`, to a process that the test started.
+pub async fn signal(pid: u32, name: &str) {
+    let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &pid.to_string()]).status();
+    assert!(sent.await.is_ok_and(|status| status.success()));
+}
+
 fn collect(pipe: Option<impl AsyncRead + Send + Unpin + 'static>, readers: &mut JoinSet<()>) -> Arc<Mutex<String>> {
     let (text, mut lines) = (Arc::<Mutex<String>>::default(), BufReader::new(pipe.expect("it is piped")).lines());
     let kept = text.clone();
@@ -99,14 +105,19 @@ impl Server {
         phone
     }
 
-    /// Calls `user`, and returns as soon as the call is answered.
+    /// Calls `user`, and returns as soon as the call is answered. After a 503 it dials again.
     pub async fn dial(&self, user: &str) -> Call {
         self.dial_from(self.phone(user).await, &[]).await
     }
 
     /// The same from this phone, with more headers on the INVITE.
     pub async fn dial_from(&self, phone: Phone, headers: &[(&str, &str)]) -> Call {
-        Call::place(phone, headers, self.api.clone()).await
+        Call::place(phone, headers, false, self.api.clone()).await
+    }
+
+    /// Calls `user` with an offer that names another socket than the one that its audio uses.
+    pub async fn dial_behind_nat(&self, user: &str) -> Call {
+        Call::place(self.phone(user).await, &[], true, self.api.clone()).await
     }
 
     /// Its standard output so far.
@@ -126,8 +137,7 @@ impl Server {
 
     /// Sends it a signal, such as `TERM` or `KILL`.
     pub async fn signal(&self, name: &str) {
-        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.pid().to_string()]).status();
-        assert!(sent.await.is_ok_and(|status| status.success()));
+        signal(self.pid(), name).await;
     }
 
     /// Waits until it has exited.

@@ -23,20 +23,27 @@ impl Sound {
         Self(Resampler::convert_all(rate, SampleRate::NARROW, &samples.collect::<Vec<i16>>()))
     }
 
-    /// Writes it as a WAV file at `rate`, with each sample on every channel.
-    pub fn write(&self, path: &Path, rate: u32, channels: u16) {
+    /// Writes it as a WAV file at `rate`.
+    pub fn write(&self, path: &Path, rate: u32) {
         let spec = hound::WavSpec {
-            channels,
+            channels: 1,
             sample_rate: rate,
             bits_per_sample: 16,
             sample_format: hound::SampleFormat::Int,
         };
         let mut wav = hound::WavWriter::create(path, spec).expect("the file is created");
         let samples = Resampler::convert_all(SampleRate::NARROW, SampleRate::new(rate).expect("a usual rate"), &self.0);
-        for sample in samples.into_iter().flat_map(|sample| std::iter::repeat_n(sample, channels.into())) {
-            wav.write_sample(sample).expect("the file is written");
-        }
+        let mut writer = wav.get_i16_writer(samples.len() as u32);
+        samples.into_iter().for_each(|sample| writer.write_sample(sample));
+        writer.flush().expect("the file is written");
         wav.finalize().expect("the file is written");
+    }
+
+    /// Its audible parts, as split by silences of 200 ms or more.
+    pub fn stretches(&self) -> Vec<Self> {
+        let audible: Vec<_> = self.frames().enumerate().filter(|(_, frame)| is_audible(frame)).collect();
+        let stretches = audible.chunk_by(|(earlier, _), (later, _)| later - earlier <= 10);
+        stretches.map(|frames| Self(frames.iter().flat_map(|(_, frame)| frame.iter().copied()).collect())).collect()
     }
 
     /// How much of it is audible, in steps of 20 ms.

@@ -1,0 +1,71 @@
+//! baresip, a softphone that we did not write, with a WAV file for a microphone and another for a speaker.
+
+use std::net::UdpSocket;
+use std::path::Path;
+use std::process::Stdio;
+
+use antiphon_tests::harness::phone::soon;
+use antiphon_tests::harness::{Sound, signal, speech};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+
+use crate::desk::ms;
+
+const MODULE_FOLDERS: [&str; 3] =
+    ["/usr/lib/baresip/modules", "/opt/homebrew/lib/baresip/modules", "/usr/local/lib/baresip/modules"];
+const MISSING: &str = "baresip is needed: install baresip-core (Debian) or baresip (Homebrew)";
+
+pub struct Baresip {
+    child: Child,
+    folder: TempDir,
+    _dns: UdpSocket,
+}
+
+impl Baresip {
+    /// Dials `uri` with one codec, `PCMU` or `opus`, says `said` and then listens.
+    pub fn dial(uri: &str, codec: &str, said: &[i16]) -> Self {
+        let folder = TempDir::new().unwrap();
+        let (here, rate) = (folder.path().display(), if codec == "opus" { 48_000 } else { 8_000 });
+        let modules = MODULE_FOLDERS.into_iter().find(|modules| Path::new(modules).is_dir()).expect(MISSING);
+        // baresip hangs up when the file ends.
+        let microphone = [&speech::silence(ms(1000)), said, &speech::silence(ms(90_000))].concat();
+        Sound(microphone).write(&folder.path().join("microphone.wav"), rate);
+        // It needs no name looked up, and is kept from the machine's own resolver.
+        let dns = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let resolver = dns.local_addr().unwrap();
+        let config = format!(
+            "sip_listen 127.0.0.1:0\nnet_interface 127.0.0.1\ndns_server {resolver}\n\
+             audio_source aufile,{here}/microphone.wav\naudio_player aubridge,speaker\naudio_alert aubridge,bell\n\
+             opus_stereo no\nopus_sprop_stereo no\nsnd_path {here}\nmodule_path {modules}\n\
+             module g711.so\nmodule opus.so\nmodule aufile.so\nmodule aubridge.so\nmodule sndfile.so\n\
+             module_app account.so\nmodule_app menu.so\n"
+        );
+        std::fs::write(folder.path().join("config"), config).unwrap();
+        let account = format!("<sip:caller@127.0.0.1>;regint=0;audio_codecs={codec}/{rate}/1\n");
+        std::fs::write(folder.path().join("accounts"), account).unwrap();
+        let log = std::fs::File::create(folder.path().join("log")).unwrap();
+        let mut command = Command::new("baresip");
+        command.args(["-4", "-s", "-e", &format!("/dial {uri}"), "-f"]).arg(folder.path());
+        command.stdin(Stdio::null()).stderr(log.try_clone().unwrap()).stdout(log).kill_on_drop(true);
+        Self { child: command.spawn().expect(MISSING), folder, _dns: dns }
+    }
+
+    /// Hangs up, and gives what was decoded, call after call.
+    pub async fn hang_up(mut self) -> Sound {
+        signal(self.child.id().unwrap(), "TERM").await;
+        soon(self.child.wait()).await.unwrap();
+        let mut dumps: Vec<_> = self.folder.path().read_dir().unwrap().map(|file| file.unwrap().path()).collect();
+        dumps.retain(|path| path.to_string_lossy().ends_with("-dec.wav"));
+        dumps.sort();
+        Sound(dumps.iter().flat_map(|path| Sound::read(path, 0).0).collect())
+    }
+}
+
+impl Drop for Baresip {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = std::fs::read(self.folder.path().join("log")).unwrap_or_default();
+            eprintln!("--- baresip\n{}", String::from_utf8_lossy(&log));
+        }
+    }
+}
