@@ -1,4 +1,4 @@
-//! Latency, stages, ceilings and speculation.
+//! Latency, stages, ceilings, tools and speculation.
 
 use antiphon_runtime::{SpeculationRecord, TurnRecord};
 use prometheus_client::registry::Registry;
@@ -19,6 +19,9 @@ pub(super) struct TurnMetrics {
     causes: Counters,
     replies: Counters,
     interrupted: Counters,
+    cache_hits: Counters,
+    tool_runs: Counters,
+    tool_time: Histograms,
     latency: Histograms,
     answer: Histograms,
     stages: Histograms,
@@ -38,6 +41,9 @@ impl TurnMetrics {
             causes: counters(registry, "turns_not_met", "Turns that were not met, by the stage to blame"),
             replies: counters(registry, "replies", "Replies and prompts, by what made them"),
             interrupted: counters(registry, "replies_interrupted", "Replies that were not played to their end"),
+            cache_hits: counters(registry, "cache_hits", "Replies that were a stored or learned answer"),
+            tool_runs: counters(registry, "tool_runs", "Runs of tools, by the branch that they took"),
+            tool_time: histograms(registry, "tool_duration_seconds", "Each run of a tool", STAGE_SECONDS),
             latency: histograms(registry, "turn_latency_seconds", "Last speech sample to first sound", TURN_SECONDS),
             answer: histograms(registry, "turn_answer_seconds", "Last speech sample to the real answer", TURN_SECONDS),
             stages: histograms(registry, "stage_duration_seconds", "Each stage that ran", STAGE_SECONDS),
@@ -70,6 +76,12 @@ impl TurnMetrics {
             }
         }
         self.interrupted.get_or_create(&by_agent).inc_by(turn.interrupted.into());
+        self.cache_hits.get_or_create(&by_agent).inc_by((turn.source == "cache").into());
+        for run in &turn.tools {
+            let series = labels([("agent", agent), ("tool", &run.name)]);
+            self.tool_time.get_or_create(&series).observe(run.duration_ms / 1e3);
+            self.tool_runs.get_or_create(&[series, labels([("result", &run.result)])].concat()).inc();
+        }
         for (family, milliseconds) in [(&self.latency, turn.latency_ms), (&self.answer, turn.answer_ms)] {
             if let Some(milliseconds) = milliseconds {
                 family.get_or_create(&by_agent).observe(milliseconds / 1e3);

@@ -4,6 +4,7 @@ mod export;
 mod frames;
 mod jaeger;
 mod metrics;
+mod tools;
 mod turns;
 
 use std::time::{Duration, Instant};
@@ -31,6 +32,8 @@ impl Traced {
 /// Vendors whose replies are soon over.
 async fn brisk_vendors() -> Vendors {
     let mut script = Script::default();
+    // A stall in the caller's audio must not make a second sentence.
+    script.stt.gap = Duration::from_millis(700);
     script.tts.word_length = Duration::from_millis(80);
     Vendors::start(script).await
 }

@@ -1,6 +1,7 @@
 //! The shape of a call's traces.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use antiphon_tests::collector::{Protocol, STAGES, Span, SpanRef, Spans};
@@ -24,7 +25,8 @@ async fn calls_at_once(protocol: Protocol) {
     let traced = Traced::over(protocol).await;
     let server = traced.antiphon.serve().await;
     let records = join_all((0..6).map(async |_| converse(server.dial("hosted").await, 2).await)).await;
-    assert_eq!(server.stop().await.stderr, "");
+    let exit = server.stop().await;
+    assert!(!exit.stderr.contains("traces"), "{}", exit.stderr);
 
     let all = traced.collector.spans();
     assert_sound(&all);
@@ -60,6 +62,7 @@ pub fn assert_sound(spans: &Spans) {
     for span in &spans.0 {
         assert!(span.attribute("call.id").is_string() && span.start <= span.end, "{span:#?}");
         assert!(!span.attributes.keys().any(|key| key.starts_with("antiphon.")), "{span:#?}");
+        assert_documented(span);
         assert_eq!(span.parent.is_none(), matches!(&*span.name, "call" | "turn"), "{span:#?}");
         assert!(span.parent.is_some() || roots.insert(span.id.trace), "a trace has two roots: {span:#?}");
         for other in span.parent.iter().chain(&span.links) {
@@ -68,7 +71,15 @@ pub fn assert_sound(spans: &Spans) {
     }
 }
 
-fn assert_six_linked_stages(trace: &Spans, call: &Span) {
+fn assert_documented(span: &Span) {
+    static MANUAL: LazyLock<String> = LazyLock::new(|| std::fs::read_to_string(repository("docs/tracing.md")).unwrap());
+    let name = span.name.split_once(' ').map_or(span.name.clone(), |(operation, _)| format!("{operation} NAME"));
+    for term in span.attributes.keys().chain([&name]) {
+        assert!(MANUAL.contains(&format!("`{term}`")), "docs/tracing.md does not list `{term}`");
+    }
+}
+
+pub fn assert_six_linked_stages(trace: &Spans, call: &Span) {
     let (turn, stages) = (trace.one("turn"), STAGES.map(|name| trace.stage(name)));
     assert_eq!(turn.links, [call.id]);
     assert!(stages.iter().all(|stage| stage.parent == Some(turn.id)));

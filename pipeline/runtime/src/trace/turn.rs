@@ -1,13 +1,15 @@
 //! The spans of one turn.
 
-use antiphon_core::{CeilingAction, Interval, Stage, Timing, TurnReport, Winner};
+use std::time::Duration;
+
+use antiphon_core::{CeilingAction, Interval, Moment, Stage, Timing, TurnReport, Winner};
 use opentelemetry::trace::{SpanContext, Status};
 use opentelemetry::{Array, KeyValue, Value};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::{OpenSpan, Pen};
 use crate::record::milliseconds;
-use crate::{Agent, TurnRecord};
+use crate::{Agent, ToolRecord, TurnRecord};
 
 pub(super) struct TurnSpans<'a> {
     pub(super) pen: &'a Pen,
@@ -38,9 +40,10 @@ impl TurnSpans<'_> {
 
         if let Some(timing) = timing {
             if let Some(winner) = &timing.winner {
-                let stream = self.stream(timing, winner, &turn, &dispatch);
-                self.further_chunks(winner, &turn, &stream);
+                let stream = self.record.stream_ms.map(|_| self.stream(timing, winner, &turn, &dispatch));
+                self.further_chunks(winner, &turn, stream.as_ref().unwrap_or(&dispatch));
             }
+            self.record.tools.iter().for_each(|run| self.tool(run, timing.speech.end, &turn, &dispatch));
             self.lost_attempts(timing, &turn);
             if let Some(played) = timing.acknowledgement {
                 self.pen.write("acknowledgement", &turn, played, Vec::new(), &[&vad]);
@@ -74,8 +77,14 @@ impl TurnSpans<'_> {
             KeyValue::new("turn.interrupted", record.interrupted),
             KeyValue::new("ceiling_ms", record.budget_ms),
         ];
-        let texts =
-            [("turn.budget", &record.budget), ("turn.cause", &record.cause), ("turn.explanation", &record.explanation)];
+        let texts = [
+            ("turn.budget", &record.budget),
+            ("turn.cause", &record.cause),
+            ("turn.explanation", &record.explanation),
+            ("turn.step", &record.step),
+            ("turn.outcome", &record.outcome),
+            ("turn.then", &record.then),
+        ];
         attributes.extend(texts.into_iter().filter_map(|(key, text)| Some(KeyValue::new(key, text.clone()?))));
         attributes.extend(record.answer_ms.map(|answer| KeyValue::new("turn.answer_ms", answer)));
         if let Some(speculation) = &record.speculation {
@@ -146,11 +155,31 @@ impl TurnSpans<'_> {
         self.pen.close(self.pen.open("llm.stream", "client", Some(turn)), winner.stream, attributes, &[dispatch])
     }
 
-    fn further_chunks(&self, winner: &Winner, turn: &SpanContext, stream: &SpanContext) {
+    /// Its name and attributes follow the same conventions. Its arguments are the caller's words, so they are left out.
+    fn tool(&self, run: &ToolRecord, last_sample: Moment, turn: &SpanContext, dispatch: &SpanContext) {
+        let duration = |milliseconds: f64| Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or_default();
+        // One of the two is zero, since a speculative run may begin before the last sample.
+        let began = Moment((last_sample.0 + duration(run.start_ms)).saturating_sub(duration(-run.start_ms)));
+        let mut attributes = vec![
+            KeyValue::new("gen_ai.operation.name", "execute_tool"),
+            KeyValue::new("gen_ai.tool.name", run.name.clone()),
+            KeyValue::new("tool.result", run.result.clone()),
+            KeyValue::new("tool.writes", run.writes),
+        ];
+        let span = self.pen.open(&format!("execute_tool {}", run.name), "internal", Some(turn));
+        // Finding nothing, a conflict and a 4xx are answers that a flow expects.
+        if matches!(&*run.result, "error" | "timeout" | "unknown") || run.result.starts_with('5') {
+            span.span.set_status(Status::error(run.result.clone()));
+            attributes.push(KeyValue::new("error.type", run.result.clone()));
+        }
+        self.pen.close(span, Interval::new(began, began + duration(run.duration_ms)), attributes, &[dispatch]);
+    }
+
+    fn further_chunks(&self, winner: &Winner, turn: &SpanContext, writer: &SpanContext) {
         for (index, chunk) in winner.chunks.iter().enumerate().skip(1) {
             let number = KeyValue::new("chunk", index as i64);
             let attributes = vec![number.clone(), KeyValue::new("characters", chunk.characters as i64)];
-            let voiced = self.pen.write(Stage::Tts.span_name(), turn, chunk.voicing, attributes, &[stream]);
+            let voiced = self.pen.write(Stage::Tts.span_name(), turn, chunk.voicing, attributes, &[writer]);
             if let Some(packetizing) = chunk.packetizing {
                 self.pen.write(Stage::Rtp.span_name(), turn, packetizing, vec![number], &[&voiced]);
             }
