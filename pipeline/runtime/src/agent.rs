@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use antiphon_agent::{AgentFile, Choice, LlmProvider, StageConfig, SttProvider, TtsProvider};
 use antiphon_core::{Lane, Lanes, Settings, Stage, StandbyWhen};
+use antiphon_dialog::router::CacheCounts;
 use antiphon_dialog::{DialogError, Options, Responder};
 use antiphon_local::Models;
 use antiphon_providers::{
@@ -94,6 +95,11 @@ impl Agent {
     /// It is warm, and can take calls.
     pub fn is_ready(&self) -> bool {
         self.stored.get().is_some()
+    }
+
+    /// How the cache of the LLM's answers has done, if the agent keeps one.
+    pub fn cache_counts(&self) -> Option<CacheCounts> {
+        self.responder.cache_counts()
     }
 
     /// The provider that did a stage's work on a lane. `None` for the stages that are ours.

@@ -88,12 +88,14 @@ async fn metrics(State(site): Shared) -> impl IntoResponse {
 
 async fn server(State(site): Shared) -> Json<Value> {
     let agents = site.board.desks.iter().map(|desk| {
+        let cache = desk.agent.get().and_then(|agent| agent.cache_counts());
         json!({
             "name": desk.file.name,
             "numbers": desk.file.numbers,
             "budget_ms": desk.file.budget.turn.as_millis() as u64,
             "ready": desk.agent.get().is_some(),
             "record": desk.file.record,
+            "cache": cache.map(|counts| json!({"entries": counts.entries, "hits": counts.hits, "misses": counts.misses})),
         })
     });
     Json(json!({

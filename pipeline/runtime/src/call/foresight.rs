@@ -40,7 +40,9 @@ impl Running {
     }
 
     pub(super) fn look_ahead(&mut self) {
-        let hint = self.writers.drafts.current().expectation().hint();
+        let state = self.writers.drafts.current();
+        self.events.push_back(Event::Waiting(state.is_waiting()));
+        let hint = state.expectation().hint();
         if *self.foresight.hint.borrow() != hint {
             self.ears.hint(&hint);
             self.foresight.hint.send_replace(hint);
