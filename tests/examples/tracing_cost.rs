@@ -54,7 +54,7 @@ impl Usage {
 
 #[tokio::main]
 async fn main() {
-    let rounds: usize = std::env::args().nth(1).map_or(2, |rounds| rounds.parse().expect("a number of rounds"));
+    let rounds: usize = std::env::args().nth(1).map_or(3, |rounds| rounds.parse().expect("a number of rounds"));
     let seconds = MEASURED.as_secs_f64() * rounds as f64;
     println!(
         "| tracing | CPU, % of a core | beside it, off | cost | turns, and beside it | spans a second | dropped |"

@@ -15,6 +15,13 @@ use crate::turns::{assert_six_linked_stages, assert_sound};
 use crate::{Traced, question, scrape_when, text, total};
 
 const SCRIPT: &str = r#"
+# At the `dispatch` ceiling the LLM would be asked in place of the stored answers.
+[budget]
+turn = "10s"
+vad = "400ms"
+dispatch = "2s"
+ttft = "1s"
+
 [tools.stock]
 description = "Counts a part"
 arguments.part = { pattern = "^[a-z]+$" }
