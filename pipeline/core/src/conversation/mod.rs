@@ -22,6 +22,8 @@ use crate::{
     TurnReport,
 };
 
+const TIME_FOR_A_HASH: Duration = Duration::from_secs(3);
+
 /// Decides who speaks when, and what is played.
 #[derive(Debug)]
 pub struct Conversation {
@@ -106,6 +108,7 @@ impl State {
             Event::SpeechBegan(_) | Event::Key(_) | Event::Typed(_) if self.closing => {}
             Event::SpeechBegan(mark) => self.on_speech(mark, step),
             Event::SpeechPaused(mark) => self.turn.iter_mut().for_each(|turn| turn.on_pause(mark, step)),
+            Event::Key('#') if self.has_just_answered_keys(step.now) => {}
             Event::Key(key) => self.open_turn(step.now, step).on_key(key, step),
             Event::Typed(message) if message.trim().is_empty() => {}
             Event::Typed(message) => {
@@ -176,6 +179,13 @@ impl State {
         }
         self.open_turn(mark.at, step).on_speech(mark, step);
         self.notice_overlap(mark.at, step);
+    }
+
+    /// The last expected digit ends an entry, but callers press the hash all the same.
+    fn has_just_answered_keys(&self, now: Moment) -> bool {
+        let answered = self.reply.as_ref().and_then(|reply| reply.turn.as_ref()).filter(|_| self.turn.is_none());
+        let entry = answered.filter(|turn| turn.keys.ends_with(|key: char| key.is_ascii_digit()));
+        entry.and_then(|turn| turn.endpoint.as_ref()).is_some_and(|endpoint| now - endpoint.last < TIME_FOR_A_HASH)
     }
 
     fn open_turn(&mut self, at: Moment, step: &mut Step) -> &mut Turn {

@@ -125,6 +125,14 @@ fn the_last_expected_key_needs_no_hash() {
 }
 
 #[test]
+fn a_hash_after_the_last_expected_key_leaves_the_reply_alone() {
+    let mut call = expecting_six_digits();
+    (1..=6).for_each(|n| _ = call.at(n * 1_000, Event::Key('7')));
+    call.at(6_300, Event::Key('#')).run();
+    assert_eq!((call.only_turn().0.keys.as_str(), call.only_turn().0.interrupted), ("777777", false));
+}
+
+#[test]
 fn a_reply_is_cut_short_unless_only_its_last_breath_was_lost() {
     for (key_at, cut_short) in [(2_800, true), (3_450, false)] {
         let mut call = Call::new(flow([(0, saying("Shall I move it then?"))]));
