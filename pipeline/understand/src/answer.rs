@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use crate::request::{Request, alone, opens_question, request};
+use crate::request::{Request, alone, is_question, opens_question, request};
 use crate::text::Text;
+use crate::when::mentions;
 
 /// What a phrase says about the answer. The word list describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -49,7 +50,9 @@ pub fn answer(text: &Text, asked: Option<&Text>) -> Option<bool> {
         return match (has(&[Cue::Yes, Cue::Good]), has(&[Cue::Done, Cue::DoneOrGood]) && !wants_more) {
             _ if has(&[Cue::Unsure]) => None,
             (true, _) if request(text) != Some(Request::Goodbye) => Some(true),
-            (_, done) if is_over || done && is_all_cues(text, &cues) => Some(false),
+            (_, done) if is_over || done && (is_all_cues(text, &cues) || has(&[Cue::Done]) && is_only_thanks(text)) => {
+                Some(false)
+            }
             _ => alone(text, &words.alone),
         };
     }
@@ -64,7 +67,7 @@ pub fn answer(text: &Text, asked: Option<&Text>) -> Option<bool> {
         Some(_)
             if text.before(text.len(), &talk.dangling).is_some()
                 && !has(&[Cue::Yes])
-                && cues.iter().all(|(_, span)| span.end < text.len()) =>
+                && cues.last().is_some_and(|(_, span)| (1..=2).contains(&(text.len() - span.end))) =>
         {
             None
         }
@@ -72,6 +75,21 @@ pub fn answer(text: &Text, asked: Option<&Text>) -> Option<bool> {
         None if request(text) == Some(Request::Goodbye) => Some(false),
         None => alone(text, &words.alone),
     }
+}
+
+pub fn has_plain_yes(text: &Text) -> bool {
+    text.find_all(&text.language.answers.cues).iter().any(|(cue, _)| *cue == Cue::Yes)
+}
+
+/// Thanks, with no question, wish, day or time beside them.
+pub fn is_only_thanks(text: &Text) -> bool {
+    let cues = text.find_all(&text.language.answers.cues);
+    let is_wish =
+        |at: usize| text.is(at, &text.language.answers.wants) && !cues.iter().any(|(_, span)| span.contains(&at));
+    cues.iter().any(|(cue, _)| *cue == Cue::Done)
+        && !is_question(text)
+        && !(0..text.len()).any(is_wish)
+        && mentions(text, false).is_empty()
 }
 
 /// "Good" is a yes in "that sounds good", a no in "that's not good", and nothing in "I need a good dentist".

@@ -174,7 +174,9 @@ fn is_then(mention: &Mention, offer: &Offer, offers: &[Offer], today: Date) -> b
     match (mention.kind, offer.date, offer.time) {
         (Kind::Day(day), Some(date), _) if bound.is_none() => day.matches(date, today),
         (Kind::Day(day), Some(date), _) => day.date(today, None).is_ok_and(|said| within(date, [said; 2], bound)),
-        (Kind::Period(period), Some(date), _) => within(date, period.days(today), bound),
+        (Kind::Period(period), Some(date), _) => {
+            within(date, period.days(today, offers.last().and_then(|last| last.date)), bound)
+        }
         (Kind::Weekdays(set), Some(date), _) => within(date.weekday().to_monday_one_offset(), set, None),
         (Kind::Clock(clock), _, Some(time)) if bound.is_none() => {
             // "The three" is the 3:30, unless 3:00 is on offer too.

@@ -49,10 +49,12 @@ pub fn gist(text: &Text) -> Gist {
         } else if let Some((list, end)) = listed(at, &words.alike) {
             terms.push(format!("alike {list}"));
             end
+        } else if let Some(end) = text.after(at, &words.empty).or(text.after(at, &talk.fillers)) {
+            end
         } else {
-            if text.follows(text.skip_back(at, &talk.articles), &words.directions) && !text.is(at, &words.empty) {
+            if text.follows(text.skip_back(at, &talk.articles), &words.directions) {
                 particulars.push(stem(word, &words.endings));
-            } else if !text.is(at, &words.empty) && !text.is(at, &talk.fillers) {
+            } else {
                 terms.push(stem(word, &words.endings));
             }
             at + 1
@@ -61,7 +63,7 @@ pub fn gist(text: &Text) -> Gist {
     terms.sort();
     terms.dedup();
     let is_counted = |kind| {
-        matches!(kind, Kind::Period(Period::Week(..) | Period::MonthsOn(..) | Period::Within(..)))
+        matches!(kind, Kind::Period(Period::Week(..) | Period::WeekOf(_) | Period::MonthsOn(..) | Period::Within(..)))
             || matches!(kind, Kind::Day(day) if day.is_relative())
     };
     Gist {

@@ -51,17 +51,22 @@ impl Heard {
         let (answer, today) = (self.answer(), now.date());
         let Some(asked) = &self.asked else { return answer };
         let (dates, times) = (self.asked_dates(today), self.asked_times());
-        // A day where the question named none is news, and a no only if nothing says yes.
+        // A day where the question named none is news, and a no unless it comes with a plain yes.
         let is_read_back = !dates.is_empty() || !times.is_empty() || asked.has(&asked.language.answers.asks_to_confirm);
-        let news = is_read_back && answer.is_none();
+        let news = is_read_back && !answer::has_plain_yes(&self.text);
+        // Thanks, where nothing was asked, closes the talk.
+        let is_statement = asked.len() > 0 && !is_read_back && !request::is_question(asked);
+        let answer =
+            if is_statement && answer.is_none() && answer::is_only_thanks(&self.text) { Some(false) } else { answer };
         let differs = |mention: &Mention| {
             let on_date = |agrees: &dyn Fn(Date) -> bool| dates.last().map(|&date| agrees(date));
             let at_time = |agrees: &dyn Fn(Time) -> bool| times.last().map(|&time| agrees(time));
             let agrees = match mention.kind {
                 Kind::Day(day) => on_date(&|date| day.matches(date, today)),
-                Kind::Period(period) => {
-                    on_date(&|date| (period.days(today)[0]..=period.days(today)[1]).contains(&date))
-                }
+                Kind::Period(period) => on_date(&|date| {
+                    let [first, last] = period.days(today, Some(date));
+                    (first..=last).contains(&date)
+                }),
                 Kind::Weekdays([first, last]) => {
                     on_date(&|date| (first..=last).contains(&date.weekday().to_monday_one_offset()))
                 }

@@ -120,6 +120,7 @@ pub struct Requests {
 pub struct Answers {
     pub courtesies: List,
     pub offers_more: List,
+    pub wants: List,
     pub conditions: List,
     pub asks_to_confirm: List,
     pub links: List,
@@ -196,6 +197,8 @@ pub struct Days {
     pub referred: Table<i32>,
     pub weekday_leads: Table<i32>,
     pub weeks: Table<i32>,
+    pub week_of: List,
+    pub referred_weeks: Table<i32>,
     pub after_next: List,
     pub relative_months: Table<i32>,
     pub relative_years: Table<i16>,

@@ -127,8 +127,8 @@ fn is_same(a: &Meaning, b: &Meaning, cosine: f32) -> bool {
     let own = |a: &Meaning, b: &Meaning| a.gist.terms.iter().filter(|term| !b.gist.terms.contains(term)).count();
     let is_near = match (own(a, b), own(b, a)) {
         (0, 0) => true,
-        // One word put for another is the change that an embedding sees least: "red helmets", "blue helmets".
-        (1, 1) => false,
+        // An embedding hardly sees one word that is added or swapped: "helmets", "red helmets", "blue helmets".
+        (0, _) | (_, 0) | (1, 1) => false,
         _ => cosine >= OTHER_TERMS,
     };
     is_near && a.gist.particulars == b.gist.particulars

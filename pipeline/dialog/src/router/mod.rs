@@ -2,30 +2,45 @@
 //! the LLM gave before.
 
 mod cache;
+mod classifier;
 mod meaning;
 #[cfg(test)]
 mod tests;
 
 use antiphon_providers::{Embedder, Job, ProviderError};
 pub use cache::{Cache, CacheCounts, Provenance};
+use classifier::{Classifier, Score};
 pub use meaning::Meaning;
 use meaning::Vector;
 
-// Cosines, set for all-MiniLM-L6-v2.
-/// From here up a topic is acted on.
-const SURE: f32 = 0.60;
+/// What a topic must reach. The values are set for all-MiniLM-L6-v2.
+#[derive(Clone, Copy)]
+struct Bar {
+    /// Its fitted score, less what is unrelated and a share of the next topic's.
+    confidence: f32,
+    /// The cosine of its nearest example.
+    nearest: f32,
+    /// How much the score of what is unrelated counts against it. With a near example, at most 1.
+    caution: f32,
+}
+
+/// To be acted on.
+const SURE: Bar = Bar { confidence: 0.30, nearest: 0.45, caution: 1.5 };
 /// The same while a question is open, when most of what is said is an attempt to answer it.
-const SURE_ASIDE: f32 = 0.68;
-/// The same for an emergency, where a miss costs more than a false alarm.
-const SURE_URGENT: f32 = 0.55;
-/// From here up a topic is worth asking about.
-const POSSIBLE: f32 = 0.48;
-/// How far a topic must lead the next one, and what is unrelated.
-const LEAD: f32 = 0.04;
-/// The weight of a topic's second nearest example, which keeps one stray example from deciding.
-const SECOND_WEIGHT: f32 = 0.25;
-/// An example this near is what was said, and needs no second.
-const VERBATIM: f32 = 0.9;
+const SURE_ASIDE: Bar = Bar { confidence: 0.36, nearest: 0.55, caution: 1.5 };
+/// The same for an emergency, which competes with no other topic.
+const SURE_URGENT: Bar = Bar { confidence: 0.40, nearest: 0.45, caution: 0.5 };
+/// To be worth asking about.
+const POSSIBLE: Bar = Bar { confidence: 0.12, nearest: 0.40, caution: 1.0 };
+const RIVAL_SHARE: f32 = 0.25;
+/// How far a topic must lead the next one.
+const LEAD: f32 = 0.08;
+/// The score of what is unrelated, for an agent that gives no examples of it.
+const ASSUMED_UNRELATED: f32 = 0.08;
+/// Below this, a match may rest on one shared word: "move some money".
+const NEAR: f32 = 0.6;
+/// An example this near is what was said.
+const VERBATIM: f32 = 0.92;
 
 /// A place in the agent's script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,20 +71,16 @@ pub struct Topic {
     pub target: Target,
     /// Ways to ask for it.
     pub examples: Vec<String>,
-    /// It is an emergency: it needs less likeness, and no lead over other topics.
+    /// It is an emergency: it wins even where another topic fits better.
     pub urgent: bool,
-}
-
-struct Embedded {
-    target: Target,
-    urgent: bool,
-    examples: Vec<Vector>,
 }
 
 /// An agent's topics, embedded.
 pub struct Router {
-    topics: Vec<Embedded>,
-    unrelated: Vec<Vector>,
+    /// Each one's target, and whether it is urgent.
+    topics: Vec<(Target, bool)>,
+    /// Its classes are the topics, then what is unrelated if there are examples of that.
+    classifier: Classifier,
 }
 
 impl Router {
@@ -80,11 +91,17 @@ impl Router {
         unrelated: &[String],
         job: Job,
     ) -> Result<Self, ProviderError> {
-        let mut router = Self { topics: Vec::new(), unrelated: embed_all(embedder, unrelated, &job).await? };
-        for Topic { target, examples, urgent } in topics {
-            router.topics.push(Embedded { target, urgent, examples: embed_all(embedder, &examples, &job).await? });
+        let mut classes = Vec::new();
+        for topic in &topics {
+            classes.push(embed_all(embedder, &topic.examples, &job).await?);
         }
-        Ok(router)
+        if !unrelated.is_empty() {
+            classes.push(embed_all(embedder, unrelated, &job).await?);
+        }
+        Ok(Self {
+            topics: topics.iter().map(|topic| (topic.target, topic.urgent)).collect(),
+            classifier: Classifier::fit(classes),
+        })
     }
 
     /// Routes words that answer no question.
@@ -97,43 +114,31 @@ impl Router {
         self.decide(meaning, SURE_ASIDE)
     }
 
-    /// Each topic's likeness to the words, best first.
-    pub fn scores(&self, meaning: &Meaning) -> Vec<(Target, f32)> {
-        self.ranked(meaning).into_iter().map(|(topic, score)| (topic.target, score)).collect()
-    }
-
-    fn ranked(&self, meaning: &Meaning) -> Vec<(&Embedded, f32)> {
-        let mut ranked: Vec<_> = self.topics.iter().map(|topic| (topic, score(&topic.examples, meaning))).collect();
-        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-        ranked
-    }
-
-    fn decide(&self, meaning: &Meaning, sure: f32) -> Route {
-        let ranked = self.ranked(meaning);
-        let Some(&(best, top)) = ranked.first() else { return Route::Nothing };
-        let unrelated = self.unrelated.iter().map(|example| example.cosine(&meaning.vector)).fold(0.0, f32::max);
-        let is_emergency = |(topic, score): &&(&Embedded, f32)| {
-            topic.urgent && *score >= SURE_URGENT && score + LEAD >= top.max(unrelated)
+    fn decide(&self, meaning: &Meaning, sure: Bar) -> Route {
+        let scores = self.classifier.scores(&meaning.vector);
+        let nearest = scores.iter().map(|score| score.nearest).fold(0.0, f32::max);
+        let unrelated = scores.get(self.topics.len()).map_or(ASSUMED_UNRELATED, |score| score.fitted.max(0.0));
+        let clears = |score: &Score, rival: f32, bar: Bar| {
+            let caution = if score.nearest < NEAR { bar.caution } else { bar.caution.min(1.0) };
+            score.fitted - caution * unrelated - RIVAL_SHARE * rival >= bar.confidence && score.nearest >= bar.nearest
         };
-        if let Some((topic, _)) = ranked.iter().find(is_emergency) {
-            return Route::Sure(topic.target);
+
+        let mut ranked: Vec<_> = self.topics.iter().copied().zip(scores).collect();
+        ranked.sort_by(|a, b| b.1.fitted.total_cmp(&a.1.fitted));
+        let verbatim = ranked.iter().find(|(_, score)| score.nearest >= VERBATIM.max(nearest));
+        let emergency = ranked.iter().find(|((_, urgent), score)| *urgent && clears(score, 0.0, SURE_URGENT));
+        if let Some(((target, _), _)) = verbatim.or(emergency) {
+            return Route::Sure(*target);
         }
-        let rival = ranked.get(1).map_or(0.0, |(_, score)| *score).max(unrelated);
-        if top >= sure && (top - rival >= LEAD || top >= VERBATIM && top > rival) {
-            Route::Sure(best.target)
-        } else if top >= POSSIBLE && top > unrelated {
-            Route::Unsure(best.target)
-        } else {
-            Route::Nothing
+        let rival = ranked.get(1).map_or(0.0, |(_, score)| score.fitted.max(0.0));
+        match ranked.first() {
+            Some(((target, _), best)) if clears(best, rival, sure) && best.fitted - rival >= LEAD => {
+                Route::Sure(*target)
+            }
+            Some(((target, _), best)) if clears(best, 0.0, POSSIBLE) => Route::Unsure(*target),
+            _ => Route::Nothing,
         }
     }
-}
-
-fn score(examples: &[Vector], meaning: &Meaning) -> f32 {
-    let cosines = examples.iter().map(|example| example.cosine(&meaning.vector));
-    let (first, second) = cosines
-        .fold((0.0, 0.0), |(first, second): (f32, f32), cosine| (first.max(cosine), second.max(first.min(cosine))));
-    if first >= VERBATIM || examples.len() == 1 { first } else { first - SECOND_WEIGHT * (first - second) }
 }
 
 async fn embed_all(embedder: &dyn Embedder, texts: &[String], job: &Job) -> Result<Vec<Vector>, ProviderError> {

@@ -57,9 +57,9 @@ async fn the_router_is_sure_only_of_a_near_topic_with_no_rival() {
     for (said, route) in [
         ("0.8 0.3", Route::Sure(Target::Flow(0))),
         ("0.3 0.8", Route::Sure(Target::Answer(0))),
-        ("0.5", Route::Unsure(Target::Flow(0))),
+        ("0.43", Route::Unsure(Target::Flow(0))),
         ("0.69 0.68", Route::Unsure(Target::Flow(0))),
-        ("0.69 0 0 0.68", Route::Unsure(Target::Flow(0))),
+        ("0.69 0 0 0.5", Route::Unsure(Target::Flow(0))),
         ("0.68 0 0 0.7", Route::Nothing),
         ("0.2", Route::Nothing),
     ] {
@@ -70,9 +70,22 @@ async fn the_router_is_sure_only_of_a_near_topic_with_no_rival() {
 #[tokio::test]
 async fn an_open_question_raises_the_bar_for_all_but_an_emergency() {
     let router = router().await;
-    assert_eq!(router.route(&meaning("0.65").await), Route::Sure(Target::Flow(0)));
-    assert_eq!(router.route_aside(&meaning("0.65").await), Route::Unsure(Target::Flow(0)));
-    assert_eq!(router.route_aside(&meaning("0.62 0 0.6").await), Route::Sure(Target::Rule(0)));
+    assert_eq!(router.route(&meaning("0.52").await), Route::Sure(Target::Flow(0)));
+    assert_eq!(router.route_aside(&meaning("0.52").await), Route::Unsure(Target::Flow(0)));
+    assert_eq!(router.route_aside(&meaning("0.7 0 0.6").await), Route::Sure(Target::Rule(0)));
+}
+
+#[tokio::test]
+async fn repeated_examples_and_no_examples_do_no_harm() {
+    let job = || Job::new(Urgency::Attempt, None);
+    let topics = vec![
+        Topic { target: Target::Flow(0), examples: vec!["1".into(); 50], urgent: false },
+        Topic { target: Target::Flow(1), examples: Vec::new(), urgent: true },
+    ];
+    let router = Router::new(&embedder(), topics, &[], job()).await.unwrap();
+    assert_eq!(router.route(&meaning("0.8").await), Route::Sure(Target::Flow(0)));
+    let empty = Router::new(&embedder(), Vec::new(), &[], job()).await.unwrap();
+    assert_eq!(empty.route(&meaning("0.8").await), Route::Nothing);
 }
 
 async fn learned(cache: &Cache, question: &str, answer: &str, now: Instant) -> bool {

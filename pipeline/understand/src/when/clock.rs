@@ -71,6 +71,12 @@ pub fn read(text: &Text, at: usize) -> Option<(Clock, usize)> {
     if let Some(next) = text.after(end, &words.oclock) {
         (clock.plain, clock.hour_only, end) = (true, false, next);
     }
+    // "The 330 one"
+    let is_pronoun = text.figures(end).is_none()
+        && text.cardinal(end).is_some_and(|next| next.value == 1 && stands_alone(text, next.end));
+    if is_pronoun && text.follows(at, &text.language.talk.articles) {
+        return Some((Clock { plain: true, ..clock }, end + 1));
+    }
     let trailing = text
         .find(text.skip(end, &[&words.half_gap]), &words.halves)
         .filter(|_| text.gap(end) != Gap::Stop || text.find(end, &words.halves).is_some());
@@ -139,6 +145,9 @@ fn direct(text: &Text, at: usize) -> Option<(Clock, usize)> {
     if let Some((hour, end)) = text.find(at, &language.clock.named) {
         return Some((clock(hour, 0, true), end));
     }
+    if let Some((hour, minutes, end)) = misheard(text, at) {
+        return Some((clock(hour, minutes, true), end));
+    }
     let is_inside_number =
         at > 0 && text.figures(at - 1).is_some() && matches!(text.gap(at), Gap::Colon | Gap::Dot | Gap::Slash);
     let first = text.cardinal(at).filter(|_| !is_inside_number)?;
@@ -163,6 +172,18 @@ fn direct(text: &Text, at: usize) -> Option<(Clock, usize)> {
         }
         _ => (hour > 0).then(|| (Clock { hour_only: true, ..clock(hour, 0, false) }, end)),
     }
+}
+
+/// "At to 30", "the for 30".
+fn misheard(text: &Text, at: usize) -> Option<(u32, u32, usize)> {
+    let language = text.language;
+    let is_placed = text.follows(at, &language.clock.leads) || text.follows(at, &language.talk.articles);
+    let (hour, end) = text.find(at, &language.numbers.homophones).filter(|_| is_placed)?;
+    let minutes =
+        text.cardinal(end).filter(|minutes| matches!(minutes.value, 15 | 30 | 45) && stands_alone(text, minutes.end));
+    minutes
+        .map(|minutes| (hour, minutes.value, minutes.end))
+        .or(text.is(end, &language.clock.oclock).then_some((hour, 0, end)))
 }
 
 /// Drops the bare numbers that are no hours, and gives the rest their half of the day from what else was said.

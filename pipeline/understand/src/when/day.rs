@@ -45,12 +45,16 @@ pub struct Day {
     /// Days from the day that the rest names, or else from today.
     days_on: Option<i32>,
     /// It is counted from the day in the question.
-    refers: bool,
+    pub refers: bool,
 }
 
 impl Day {
     pub fn of_month(day: i8) -> Self {
         Self { day: Some(day), ..Self::default() }
+    }
+
+    pub fn after_asked(days: i32) -> Self {
+        Self { days_on: Some(days), refers: true, ..Self::default() }
     }
 
     /// Whether it is only "Tuesday".
@@ -255,7 +259,9 @@ fn in_month(text: &Text, at: usize) -> Option<(Day, usize)> {
     let is_day = match (day.ordinal, text.figures(at)) {
         (true, Some(_)) => !text.is(day.end, &words.counted),
         (true, None) if day.value > 3 => !text.is(day.end, &words.counted),
-        (true, None) => (article.is_some() || text.len() == 1) && stands_alone(text, day.end),
+        (true, None) => {
+            (article.is_some() || text.len() == 1) && !text.is(day.end, &words.counted) && stands_alone(text, day.end)
+        }
         (false, _) => {
             article.is_some_and(|article| day.value > 12 || text.follows(article, &words.on))
                 && stands_alone(text, day.end)

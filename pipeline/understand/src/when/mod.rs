@@ -62,6 +62,10 @@ pub struct Mention {
 /// Every mention that stands, in the order said. A bare number counts as an hour if `expects_time`.
 pub fn mentions(text: &Text, expects_time: bool) -> Vec<Mention> {
     let mut mentions = scan(text);
+    // In "March 10th, if you have room that day", "that day" is no second date.
+    if mentions.iter().any(|mention| matches!(mention.kind, Kind::Day(day) if !day.refers)) {
+        mentions.retain(|mention| !matches!(mention.kind, Kind::Day(day) if day.refers));
+    }
     clock::settle(text, &mut mentions, expects_time);
     mark_moves(text, &mut mentions);
     mark_bounds(text, &mut mentions);

@@ -3,7 +3,8 @@
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::day::length;
+use super::BadDate;
+use super::day::{self, Day, length};
 use crate::text::Text;
 
 /// The early, middle and late days of a week, from Monday as 0, and of a month.
@@ -17,13 +18,15 @@ pub enum Period {
     /// Months from this one, and likewise.
     MonthsOn(i32, [i32; 2]),
     Month(i8, [i32; 2]),
+    /// The week in which a day lies.
+    WeekOf(Day),
     /// From today, for so many days and months.
     Within(i32, i32),
 }
 
 impl Period {
-    /// The first and the last.
-    pub fn days(&self, today: Date) -> [Date; 2] {
+    /// The first and the last. `asked` is the date in the question.
+    pub fn days(&self, today: Date, asked: Option<Date>) -> [Date; 2] {
         let of_month = |months: i32, days: [i32; 2]| {
             let first = today.first_of_month().saturating_add(months.months());
             days.map(|day| first.saturating_add(day.days()).min(first.last_of_month()))
@@ -33,6 +36,12 @@ impl Period {
                 let monday = 7 * weeks - i32::from(today.weekday().to_monday_zero_offset());
                 days.map(|day| today.saturating_add((monday + day).days()))
             }
+            Self::WeekOf(day) => match day.date(today, asked) {
+                Ok(date) | Err(BadDate::Past(date) | BadDate::WrongWeekday(date)) => {
+                    Self::Week(0, [0, 6]).days(date, None)
+                }
+                Err(_) => [Date::MAX; 2],
+            },
             Self::MonthsOn(months, days) => of_month(months, days),
             Self::Month(month, days) => of_month(i32::from(month - today.month()).rem_euclid(12), days),
             Self::Within(days, months) => [today, today.saturating_add(months.months()).saturating_add(days.days())],
@@ -52,6 +61,11 @@ pub fn read(text: &Text, at: usize) -> Option<(Period, usize)> {
         text.find(at, &words.weekday_leads).and_then(|(week, next)| Some((week, text.after(next, &words.weekend)?)))
     {
         return Some((Period::Week(week, [5, 6]), end));
+    }
+    let named = text.after(at, &words.week_of).and_then(|next| day::read(text, text.skip(next, &[&talk.articles])));
+    let referred = text.find(at, &words.referred_weeks).map(|(weeks, end)| (Day::after_asked(7 * weeks), end));
+    if let Some((day, end)) = named.or(referred) {
+        return Some((Period::WeekOf(day), end));
     }
     let stretch = text.find(at, &words.stretches);
     let start = stretch.map_or(at, |(_, end)| text.skip(end, &[&words.of]));

@@ -97,7 +97,7 @@ impl TimeRange {
                         date => [date?; 2],
                     }
                 }
-                (Kind::Period(period), _) => period.days(today),
+                (Kind::Period(period), _) => period.days(today, asked),
                 _ => continue,
             };
             match effective(mention) {

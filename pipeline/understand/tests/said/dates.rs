@@ -42,6 +42,8 @@ fn days_to_come() {
                     "I have Tuesday at 3. > Anything later that day?",
                     "I have Monday at 3. > How about the next day?",
                     "at 3:30 October 14",
+                    "2's day",
+                    "The 14th, if you have room that day",
                     "at 3 October 14th",
                     "Next week is good, maybe Tuesday.",
                 ],

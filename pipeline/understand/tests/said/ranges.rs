@@ -39,6 +39,8 @@ fn days_that_would_suit() {
                 &[
                     "next week",
                     "Sometime next week, please.",
+                    "the week of the 15th",
+                    "I have Thursday at 3. > the following week",
                     "this week, no, next week",
                     "Move my Friday visit to next week",
                 ],
@@ -82,6 +84,8 @@ fn hours_that_would_suit() {
                     "after 3",
                     "not before three",
                     "3 pm or later",
+                    "I work until 3",
+                    "She gets out at three",
                     "any day but after 3",
                 ],
             ),
