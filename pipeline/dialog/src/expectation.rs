@@ -35,14 +35,7 @@ impl Expectation {
     pub fn keys_complete(&self, keys: &str) -> bool {
         let may_grow = self.shortcuts.iter().any(|shortcut| shortcut.len() > keys.len() && shortcut.starts_with(keys));
         let is_whole = match &self.listener {
-            Some(listener) if listener.most_keys().is_some_and(|most| keys.len() >= most) => true,
-            // Ten digits are a whole number, unless the first is the country's.
-            Some(listener) => {
-                keys.len() == 10
-                    && !keys.starts_with('1')
-                    && listener.most_keys() == Some(11)
-                    && listener.keys(keys).answers()
-            }
+            Some(listener) => listener.most_keys().is_some_and(|most| keys.len() >= most),
             None => self.shortcuts.iter().any(|shortcut| shortcut == keys),
         };
         keys.ends_with('#') || (!may_grow && (is_whole || keys == "*"))

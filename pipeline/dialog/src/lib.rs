@@ -6,6 +6,7 @@ mod link;
 mod listener;
 mod llm;
 mod note;
+mod relative;
 mod responder;
 pub mod router;
 mod routing;

@@ -77,7 +77,15 @@ impl Listener {
             Expect::Phone => Reading::of_text(heard.phone()),
             Expect::Code => Reading::of_text(heard.code(&self.lengths)),
             Expect::Name if self.candidates.is_empty() => Reading::of_text(heard.name()),
-            Expect::Name => self.picked(heard.name_among(&self.labels())),
+            Expect::Name => match heard.name_among(&self.labels()) {
+                Pick::One(at) => self.picked(Pick::One(at)),
+                // Of "Mia and Leo", the first is dealt with first.
+                _ => {
+                    let named = self.candidates.iter().filter(|one| heard.has_phrase(one.label()));
+                    let first = named.min_by_key(|one| words.to_lowercase().find(&one.label().to_lowercase()));
+                    first.map_or(Reading::Nothing, |first| self.only(|one| one.label() == first.label()))
+                }
+            },
             Expect::Choice => match self.picked(heard.choice(&self.choices(), self.now)) {
                 Reading::Nothing if heard.answer() == Some(true) => Reading::Several,
                 reading => reading,

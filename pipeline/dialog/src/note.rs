@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use serde_json::Value;
 
 use crate::listener::{Listener, Reading};
-use crate::wording::{AND, LOOKING_BACK, TIME_OPENERS, TOWARDS};
+use crate::wording::{AND, KIN, LOOKING_BACK, TIME_OPENERS, TOWARDS};
 
 /// Longer words are not searched for a place to part them.
 const MOST_WORDS_PARTED: usize = 60;
@@ -63,7 +63,9 @@ impl Note {
             }
             Expect::Choice if is_dated && !self.day_used => return self.take_dated(listener),
             Expect::Choice | Expect::Name | Expect::Text if !is_dated => {
-                let heard = Heard::new(&self.whole.replace("'s", "").replace("’s", ""));
+                let words = self.whole.replace('’', "'");
+                let words = KIN.iter().fold(words, |words, kin| words.replace(&format!("'s {kin}"), kin));
+                let heard = Heard::new(&words.replace("'s", ""));
                 // April and June are children too, but not in a date.
                 let is_named = |word: &String| heard.has_phrase(word) && !is_month(word, now);
                 return listener.only(|one| Some(&one.value) != not && one.choice.words.iter().any(is_named));
@@ -99,8 +101,11 @@ impl Note {
     fn take_past_date(&mut self, now: DateTime) -> Reading {
         let read = |words: &str| Heard::new(words).past_date(now).and_then(Result::ok).filter(|day| *day < now.date());
         let Some(day) = read(&self.rest) else { return Reading::Nothing };
-        let after = partings(&self.rest).into_iter().find(|(head, _)| read(head) == Some(day));
-        self.rest = after.map(|(_, tail)| tail).unwrap_or_default();
+        // The fewest words that give the date are taken out.
+        let upto = partings(&self.rest).into_iter().find(|(head, _)| read(head) == Some(day));
+        let (upto, after) = upto.unwrap_or((self.rest.clone(), String::new()));
+        let before = partings(&upto).into_iter().rfind(|(_, tail)| read(tail) == Some(day));
+        self.rest = format!("{}. {after}", before.map(|(head, _)| head).unwrap_or_default());
         Reading::of_date(Some(Ok(day)))
     }
 

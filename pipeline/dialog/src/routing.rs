@@ -1,15 +1,22 @@
 //! Finds what words are about, among the agent file's rules, flows and answers.
 
+use std::time::Duration;
+
 use antiphon_agent::script::Script;
 use antiphon_providers::{Job, ProviderError, Urgency};
 use antiphon_understand::Heard;
 
 use crate::router::{Meaning, Route, Router, Target, Topic};
+use crate::wording::JOINTS;
 use crate::{Link, Responder};
 
-/// How many of a turn's sentences are routed alone, besides the whole.
-const MAX_SENTENCES: usize = 5;
-/// A shorter sentence is a greeting, a name or an answer.
+/// How many of a turn's clauses are routed alone, besides the whole.
+const MAX_CLAUSES: usize = 6;
+/// Longer words are also parted at "and" and its like.
+const MOST_WORDS_OF_ONE_THOUGHT: usize = 12;
+/// How long past the `dispatch` ceiling the search may go on. Whether a stored answer is given should not be luck.
+const GRACE: Duration = Duration::from_millis(60);
+/// A shorter clause is a greeting, a name or an answer.
 const FEWEST_WORDS: usize = 3;
 
 pub(crate) fn topics(script: &Script) -> Vec<Topic> {
@@ -30,7 +37,7 @@ impl Responder {
         Ok(())
     }
 
-    /// `aside` says that a question is open. With `may_skip`, the `dispatch` ceiling ends the search, unless an urgent
+    /// `aside` says that a question is open. With `may_skip`, a search that is overdue ends, unless an urgent
     /// rule depends on it.
     pub(crate) async fn route(
         &self,
@@ -40,54 +47,87 @@ impl Responder {
         may_skip: bool,
     ) -> (Route, Option<Meaning>) {
         let is_guarded = self.file.script.rules.iter().any(|rule| rule.urgent && !rule.examples.is_empty());
+        let overdue = async {
+            link.hurried().await;
+            tokio::time::sleep(GRACE).await;
+        };
         tokio::select! {
             biased;
             found = self.search(words, aside, link) => found,
-            () = link.hurried(), if may_skip && !is_guarded => (Route::Nothing, None),
+            () = overdue, if may_skip && !is_guarded => (Route::Nothing, None),
         }
     }
 
-    /// A long turn's meaning is a blur of its sentences, one of which may be the request, or an emergency.
+    /// A long turn's meaning is a blur of its clauses, one of which may be the request, or an emergency.
     async fn search(&self, words: &str, aside: bool, link: &dyn Link) -> (Route, Option<Meaning>) {
-        let Some((mut best, meaning)) = self.route_one(words, aside, link).await else { return (Route::Nothing, None) };
+        let Some((mut best, meaning)) = self.route_one(words, words, aside, link).await else {
+            return (Route::Nothing, None);
+        };
+        // A symptom and a request for a visit are a request for a visit.
         let rank = |route: Route| match route {
-            Route::Sure(Target::Rule(rule)) if self.file.script.rules[rule].urgent => 3,
+            Route::Sure(Target::Rule(rule)) if self.file.script.rules[rule].urgent => 4,
+            Route::Sure(Target::Flow(flow)) if self.file.script.flows[flow].gives.is_empty() => 3,
             Route::Sure(_) => 2,
             Route::Unsure(_) => 1,
             Route::Nothing => 0,
         };
-        let sentences = words.split_inclusive(['.', '?', '!']).map(str::trim);
-        let sentences =
-            sentences.filter(|part| *part != words.trim() && part.split_whitespace().count() >= FEWEST_WORDS);
-        for sentence in sentences.take(MAX_SENTENCES).collect::<Vec<_>>() {
-            if let Some((route, _)) =
-                self.route_one(sentence, aside, link).await.filter(|(route, _)| rank(*route) > rank(best))
-            {
-                best = route;
+        for part in clauses(words) {
+            if let Some((route, _)) = self.route_one(&part, words, aside, link).await {
+                best = if rank(route) > rank(best) { route } else { best };
             }
         }
-        (self.cued(best, words), Some(meaning))
+        // A name draws a short sentence a long way towards other sentences with names.
+        if let Some(nameless) = without_names(words).filter(|_| rank(best) < 2)
+            && let Some((route, _)) = self.route_one(&nameless, words, aside, link).await
+            && matches!(route, Route::Sure(Target::Flow(_)) | Route::Unsure(Target::Flow(_)))
+            && rank(route) > rank(best)
+        {
+            best = route;
+        }
+        (best, Some(meaning))
     }
 
-    async fn route_one(&self, words: &str, aside: bool, link: &dyn Link) -> Option<(Route, Meaning)> {
+    /// Routes `part` of the words.
+    async fn route_one(&self, part: &str, words: &str, aside: bool, link: &dyn Link) -> Option<(Route, Meaning)> {
         let (embedder, router) = self.embedder.as_deref().zip(self.router.get())?;
-        let meaning = Meaning::of(embedder, words, Job::new(Urgency::Attempt, link.traceparent())).await;
+        let meaning = Meaning::of(embedder, part, Job::new(Urgency::Attempt, link.traceparent())).await;
         let meaning = meaning.inspect_err(|error| tracing::warn!("{error}")).ok()?;
-        Some((if aside { router.route_aside(&meaning) } else { router.route(&meaning) }, meaning))
+        let route = if aside { router.route_aside(&meaning) } else { router.route(&meaning) };
+
+        let route = match (route, self.cued(route, words)) {
+            (Route::Unsure(_), Some(flow)) => Route::Unsure(Target::Flow(flow)),
+            (_, Some(flow)) => Route::Sure(Target::Flow(flow)),
+            (_, None) => route,
+        };
+        Some((route, meaning))
     }
 
     /// "Cancel the visit" and "confirm the visit" mean nearly the same to an embedding. Their cues tell them apart.
-    fn cued(&self, route: Route, words: &str) -> Route {
-        let (Route::Sure(Target::Flow(nearest)) | Route::Unsure(Target::Flow(nearest))) = route else { return route };
+    fn cued(&self, route: Route, words: &str) -> Option<usize> {
+        let (Route::Sure(Target::Flow(nearest)) | Route::Unsure(Target::Flow(nearest))) = route else { return None };
         let (flows, heard) = (&self.file.script.flows, Heard::new(words));
-        let is_cued = |flow: &usize| flows[*flow].cues.iter().any(|cue| heard.has_phrase(cue));
-        match (0..flows.len())
-            .find(is_cued)
-            .filter(|_| !flows[nearest].cues.is_empty() || !flows[nearest].gives.is_empty())
-        {
-            Some(flow) if matches!(route, Route::Sure(_)) => Route::Sure(Target::Flow(flow)),
-            Some(flow) => Route::Unsure(Target::Flow(flow)),
-            None => route,
-        }
+        let is_alike = !flows[nearest].cues.is_empty() || !flows[nearest].gives.is_empty();
+        flows.iter().position(|flow| is_alike && flow.cues.iter().any(|cue| heard.has_phrase(cue)))
     }
+}
+
+fn clauses(words: &str) -> Vec<String> {
+    let count = |text: &str| text.split_whitespace().count();
+    let joints = JOINTS.iter().filter(|_| count(words) > MOST_WORDS_OF_ONE_THOUGHT);
+    let marked = joints.fold(words.to_owned(), |words, joint| words.replace(joint, ","));
+    let parts =
+        marked.split(['.', '?', '!', ',', ';']).filter(|part| (FEWEST_WORDS..count(words)).contains(&count(part)));
+    parts.take(MAX_CLAUSES).map(String::from).collect()
+}
+
+/// `None` if there is no capitalised word inside the sentence.
+fn without_names(words: &str) -> Option<String> {
+    let is_name = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().is_some_and(char::is_uppercase) && letters.next().is_some_and(char::is_lowercase)
+    };
+    let all: Vec<_> = words.split_whitespace().collect();
+    let kept: Vec<_> =
+        all.iter().enumerate().filter(|(at, word)| *at == 0 || !is_name(word)).map(|(_, word)| *word).collect();
+    (FEWEST_WORDS..all.len()).contains(&kept.len()).then(|| kept.join(" "))
 }

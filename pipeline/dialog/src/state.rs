@@ -9,6 +9,7 @@ use crate::Expectation;
 use crate::frame::Frame;
 use crate::llm::Exchanges;
 use crate::note::Note;
+use crate::router::Target;
 use crate::values::Candidate;
 
 /// Who is calling, and on what line.
@@ -69,8 +70,8 @@ pub(crate) enum Pending {
     #[default]
     Nothing,
     AnythingElse,
-    /// Whether the caller meant this flow.
-    Suggestion(usize),
+    /// Whether the caller meant this.
+    Suggestion(Target),
     /// The rest of an answer that began so.
     Rest(String),
     /// Whether the LLM was right to restate the answer so.
@@ -99,7 +100,7 @@ impl State {
         self.step.clone()
     }
 
-    /// What the call has come to, as the agent file names it.
+    /// The outcome that the last reply reached, as the agent file names it.
     pub fn outcome(&self) -> Option<String> {
         self.outcome.clone()
     }

@@ -10,7 +10,7 @@ const SENTENCE_ENDS: [&str; 3] = [". ", "? ", "! "];
 pub(crate) fn phrases(script: &Script) -> Vec<String> {
     let mut templates: Vec<&Template> = script.answers.iter().map(|answer| &answer.say).collect();
     let mut branches: Vec<&Branch> = script.rules.iter().map(|rule| &rule.then).collect();
-    let mut texts: Vec<&str> = Vec::new();
+    let mut texts: Vec<&str> = script.rules.iter().filter_map(|rule| rule.suggest.as_deref()).collect();
     for flow in &script.flows {
         texts.extend(flow.suggest.as_deref());
         branches.extend(&flow.on_fail);

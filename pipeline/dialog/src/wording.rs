@@ -15,7 +15,31 @@ pub(crate) const TIME_OPENERS: [&str; 16] = [
 ];
 /// A clause with one of these tells of the past, so its day is no wish.
 pub(crate) const LOOKING_BACK: [&str; 6] = ["since", "yesterday", "ago", "last night", "woke", "born"];
+pub(crate) const JOINTS: [&str; 4] = [AND, " but ", " so ", " because "];
 pub(crate) const AND: &str = " and ";
+/// After a name, these make it somebody else's: "Mia's brother".
+pub(crate) const KIN: [&str; 7] = ["twin", "brother", "sister", "sibling", "little", "big", "older"];
+pub(crate) const THE_OTHER: [&str; 3] = ["the other one", "the other time", "the other appointment"];
+pub(crate) const SAME_TIME: [&str; 1] = ["same time"];
+pub(crate) const LATER: [&str; 2] = ["later", "after that"];
+pub(crate) const EARLIER: [&str; 2] = ["earlier", "before that"];
+pub(crate) const SOONER: [&str; 1] = ["sooner"];
+/// Days from the time that was spoken of.
+pub(crate) const SHIFTS: [(&str, i8); 13] = [
+    ("two weeks later", 14),
+    ("back two weeks", 14),
+    ("by two weeks", 14),
+    ("week earlier", -7),
+    ("week later", 7),
+    ("back a week", 7),
+    ("back one week", 7),
+    ("by a week", 7),
+    ("by one week", 7),
+    ("out a week", 7),
+    ("a day later", 1),
+    ("back a day", 1),
+    ("a day earlier", -1),
+];
 pub(crate) const YES_NO: [&str; 2] = ["Yes.", "No."];
 pub(crate) const PLACES: [&str; 3] = ["The first one.", "The second one.", "The third one."];
 

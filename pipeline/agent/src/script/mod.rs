@@ -60,6 +60,8 @@ pub struct Rule {
     pub keywords: Vec<String>,
     /// Sentences whose meaning fires it.
     pub examples: Vec<String>,
+    /// Asked when the caller may have meant it.
+    pub suggest: Option<String>,
     /// Its words fire it even inside free text, such as a message.
     pub urgent: bool,
     /// What it does. With [`Next::Step`] the call carries on where it was.
@@ -166,13 +168,14 @@ fn keys(field: &Field<'_>) -> Result<String> {
 }
 
 fn rule(name: &str, field: &Field<'_>, scope: &Scope<'_>) -> Result<Rule> {
-    let known = ["keys", "keywords", "examples", "urgent", "say", "goto", "hang_up", "outcome"];
+    let known = ["keys", "keywords", "examples", "suggest", "urgent", "say", "goto", "hang_up", "outcome"];
     let section = field.section()?.only(&known)?;
     let rule = Rule {
         name: name.into(),
         keys: section.read("keys", keys)?,
         keywords: examples(&section, "keywords")?,
         examples: examples(&section, "examples")?,
+        suggest: section.read("suggest", spoken)?,
         urgent: section.read("urgent", Field::switch)?.unwrap_or(false),
         then: Branch { say: section.read("say", |field| scope.spoken(field))?, ..scope.jump(&section, Next::Step)? },
     };

@@ -1,7 +1,9 @@
 //! Agent files, read from disk as users write them.
 
+mod flows;
 mod mistakes;
 mod saved_forms;
+mod schema;
 mod settings;
 
 use antiphon_agent::AgentFile;

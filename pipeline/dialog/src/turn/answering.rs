@@ -9,7 +9,7 @@ use crate::listener::{Listener, Reading};
 use crate::note::Note;
 use crate::router::Target;
 use crate::state::Pending;
-use crate::{Source, wording};
+use crate::{Source, relative, wording};
 
 /// A step that has been put aside this often, for side questions and repeats, fails.
 const MAX_ASIDES: u32 = 10;
@@ -48,6 +48,9 @@ impl<'a> Turn<'a> {
 
         let comes_first = match topic {
             Some(Target::Answer(_)) => heard.is_question(),
+            Some(Target::Rule(_)) if question.expect == Expect::Text => {
+                heard.is_question() && !self.state.tried_transfer
+            }
             _ if question.expect == Expect::Text => false,
             Some(_) => is_free && question.among.is_none() && !words.contains(|c: char| c.is_ascii_digit()),
             None => false,
@@ -62,7 +65,14 @@ impl<'a> Turn<'a> {
         if self.correct(&words, &listener) {
             return;
         }
-        let stays = |topic: &Target| is_no && !matches!(topic, Target::Flow(flow) if Some(*flow) != self.task());
+        // "No, book another time" turns down the time, whichever flow its words resemble.
+        let asks_when = |flow: usize| {
+            let mut questions = self.script.flows[flow].steps.iter().filter_map(Step::question);
+            questions.any(|question| question.expect == Expect::TimeRange)
+        };
+        let is_other_task =
+            |flow| Some(flow) != self.task() && !(asks_when(flow) && self.task().is_some_and(asks_when));
+        let stays = |topic: &Target| is_no && !matches!(*topic, Target::Flow(flow) if is_other_task(flow));
         if let Some(topic) = topic.filter(|topic| !stays(topic)) {
             return self.digress(step, topic, &words);
         }
@@ -73,6 +83,7 @@ impl<'a> Turn<'a> {
     fn read(&mut self, listener: &Listener, words: &str) -> Reading {
         let reading = listener.words(words);
         match listener.expect {
+            Expect::TimeRange => self.relative_range(words, listener).map_or(reading, Reading::Range),
             _ if reading.answers() => reading,
             Expect::Digits | Expect::Phone => Note::new(words).take(listener, None),
             Expect::YesNo | Expect::Choice if self.progress().misses >= 2 => {
@@ -108,7 +119,12 @@ impl<'a> Turn<'a> {
                 self.accept(step, reading);
             }
             Reading::Neither => self.turn_page(step, question),
-            Reading::Several => self.miss(step, question, &phrases.which_one),
+            Reading::Several => {
+                self.miss(step, question, &phrases.which_one);
+                if self.current().is_some_and(|(_, open)| std::ptr::eq(open, step)) && self.progress().misses == 1 {
+                    self.prompt(&format!("{}?", wording::options(&listener.labels())), Pending::Nothing);
+                }
+            }
             Reading::Bad(BadDate::NoYear) if self.put_aside(step) => {
                 self.prompt(&phrases.which_year, Pending::Rest(words.trim_end_matches('.').into()));
             }
@@ -128,11 +144,22 @@ impl<'a> Turn<'a> {
                 if !matches!(listener.expect, Expect::PastDate | Expect::Code) {
                     self.note(Note::new(words));
                 }
-                if !self.consult(step, listener).await {
+                if self.answers_later(words, listener) {
+                    self.put_aside(step);
+                } else if !self.consult(step, listener).await {
                     self.miss(step, question, &phrases.missed);
                 }
             }
         }
+    }
+
+    fn answers_later(&self, words: &str, open: &Listener) -> bool {
+        let steps = self.current().map_or(&[][..], |(flow, _)| &flow.steps[self.frame().at + 1..]);
+        let mut later = steps.iter().filter_map(Step::question).filter(|question| question.expect != open.expect);
+        open.expect != Expect::PastDate
+            && later.any(|question| {
+                Note::new(words).take(&Listener::new(question, Vec::new(), String::new(), open.now), None).answers()
+            })
     }
 
     /// Whether the request has been seen to.
@@ -147,7 +174,9 @@ impl<'a> Turn<'a> {
                 self.say(&phrases.goodbye);
                 self.hang_up();
             }
-            (Request::DontKnow, Expect::TimeRange) => self.accept(step, Reading::Range(self.any_time())),
+            (Request::DontKnow, Expect::TimeRange) => {
+                self.accept(step, Reading::Range(relative::any_time(self.scene.now.date())))
+            }
             (Request::DontKnow, Expect::Digits | Expect::Phone | Expect::Code | Expect::PastDate) => {
                 self.give_up_on(step)
             }

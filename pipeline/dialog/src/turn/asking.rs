@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Turn;
 use crate::listener::{Listener, Reading};
 use crate::state::Pending;
-use crate::{Expectation, Source, wording};
+use crate::{Expectation, Source, relative, wording};
 
 /// The second miss brings the keypad, and the third fails the step.
 pub(super) const MAX_MISSES: u32 = 3;
@@ -78,7 +78,7 @@ impl<'a> Turn<'a> {
         let mut ranges =
             flow.steps.iter().filter(|step| step.question().is_some_and(|q| q.expect == Expect::TimeRange));
         let is_by_range = ranges.any(|step| step.id.as_ref().is_some_and(|id| lookup.uses(id)));
-        (is_by_range && range.last_day == Some(range.first_day)).then_some(range.first_day.to_datetime(range.near?))
+        relative::exact(range).filter(|_| is_by_range)
     }
 
     fn ask(&mut self, question: &'a Question) {

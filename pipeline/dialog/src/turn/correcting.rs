@@ -1,18 +1,18 @@
 //! Words that change an earlier answer: "no, make it Thursday".
 
 use antiphon_agent::script::{Expect, Question};
-use antiphon_understand::TimeRange;
-use jiff::civil::{Date, Time, Weekday};
+use antiphon_understand::{Heard, TimeRange};
+use jiff::civil::DateTime;
 use serde_json::Value;
 
 use super::Turn;
 use crate::listener::{Listener, Reading};
 use crate::note::Note;
-use crate::wording;
+use crate::relative;
+use crate::wording::{self, THE_OTHER};
 
 /// A flow that has been corrected this often fails.
 const MAX_CORRECTIONS: u32 = 12;
-const END_OF_DAY: Time = Time::constant(23, 59, 0, 0);
 
 impl<'a> Turn<'a> {
     /// Changes the earlier answers that the words give anew. `false` if there are none.
@@ -21,28 +21,22 @@ impl<'a> Turn<'a> {
             return true;
         }
         let (mut note, mut changes) = (Note::new(words), Vec::new());
-        // The times that the caller has just been offered, or has had read back.
-        let mut in_mind: Vec<_> = open.candidates.iter().filter_map(|candidate| candidate.choice.at).collect();
-        for (at, question, old) in self.answered() {
+        for (back, (at, question, old)) in self.answered().into_iter().enumerate() {
             let listener = self.listener(at, question);
-            let chosen = listener.candidates.iter().find(|one| one.value == old).and_then(|one| one.choice.at);
+            let is_dated = listener.candidates.iter().any(|one| one.choice.at.is_some());
             let reading = match question.expect {
                 Expect::TimeRange if changes.is_empty() => {
                     note.spend(&listener);
-                    match Reading::of_range(open.hear(words).time_range(open.now)) {
-                        Reading::Range(range) => {
-                            let range = self.narrowed(range, &in_mind.iter().map(|at| at.date()).collect::<Vec<_>>());
-                            let exact = range.near.filter(|_| range.last_day == Some(range.first_day));
-                            // "No, not 3:30" names the time that it turns down.
-                            let is_same = exact.is_some_and(|near| in_mind == [range.first_day.to_datetime(near)]);
-                            if is_same { Reading::Nothing } else { Reading::Range(range) }
-                        }
-                        other => other,
-                    }
+                    self.corrected_range(words, open)
                 }
-                Expect::Choice if chosen.is_some() && in_mind.is_empty() && open.expect == Expect::YesNo => {
-                    in_mind.extend(chosen);
-                    Some(listener.words(words)).filter(|_| listener.candidates.len() > 1).unwrap_or(Reading::Nothing)
+                Expect::Choice if is_dated && back == 0 && open.expect == Expect::YesNo => {
+                    match THE_OTHER.iter().any(|other| Heard::new(words).has_phrase(other)) {
+                        true => listener.only(|one| one.value != old),
+                        false if listener.candidates.len() > 1 && self.relative_range(words, open).is_none() => {
+                            listener.words(words)
+                        }
+                        false => Reading::Nothing,
+                    }
                 }
                 Expect::Code if open.expect != Expect::YesNo => Reading::Nothing,
                 Expect::TimeRange | Expect::YesNo | Expect::Text => Reading::Nothing,
@@ -143,34 +137,43 @@ impl<'a> Turn<'a> {
         steps.rev().filter_map(|(at, step)| Some((at, step.question()?, frame.steps[at].answer.clone()?))).collect()
     }
 
-    /// "How about Thursday" keeps the times already asked for, and "make it four" keeps the day.
-    fn narrowed(&self, mut new: TimeRange, days_in_mind: &[Date]) -> TimeRange {
-        let (any, Some(old)) = (self.any_time(), self.frame().range.clone()) else { return new };
-        let names_days = new.first_day != any.first_day
-            || new.last_day.is_some()
-            || new.weekdays.len() < 7
-            || !new.except.is_empty();
-        let names_times = (new.from, new.until) != (any.from, any.until);
-        match (names_days, names_times, days_in_mind) {
-            (true, false, _) => (new.from, new.until, new.near) = (old.from, old.until, old.near),
-            (false, true, [day, others @ ..]) if others.iter().all(|other| other == day) => {
-                (new.first_day, new.last_day) = (*day, Some(*day));
-            }
-            (false, true, _) => new = TimeRange { from: new.from, until: new.until, near: new.near, ..old },
-            _ => {}
+    /// The days and times that are wanted in place of those just offered or read back.
+    fn corrected_range(&self, words: &str, open: &Listener) -> Reading {
+        let (heard, anchors, today) = (open.hear(words), self.anchors(open), self.scene.now.date());
+        if let Some(range) = self.relative_range(words, open) {
+            return Reading::Range(range);
         }
-        new
+        // "Do you have 10?"
+        let hour =
+            || heard.expected_time().filter(|_| !anchors.is_empty() && words.contains(|c: char| c.is_ascii_digit()));
+        let range =
+            heard.time_range(open.now).or_else(|| Some(Ok(relative::around(relative::any_time(today), hour()?))));
+        match (Reading::of_range(range), &self.frame().range) {
+            (Reading::Range(new), Some(old)) => {
+                let range = relative::narrowed(new, old, &anchors, today);
+                // "No, not 3:30" names the time that it turns down.
+                if relative::exact(&range).is_some_and(|at| anchors == [at]) {
+                    Reading::Nothing
+                } else {
+                    Reading::Range(range)
+                }
+            }
+            (reading, _) => reading,
+        }
     }
 
-    pub(super) fn any_time(&self) -> TimeRange {
-        TimeRange {
-            first_day: self.scene.now.date(),
-            last_day: None,
-            weekdays: Weekday::Sunday.cycle_forward().take(7).collect(),
-            except: Vec::new(),
-            from: Time::MIN,
-            until: END_OF_DAY,
-            near: None,
-        }
+    pub(super) fn relative_range(&self, words: &str, open: &Listener) -> Option<TimeRange> {
+        let heard = open.hear(words);
+        let plain = heard.time_range(open.now).and_then(Result::ok);
+        relative::range(&heard, plain.as_ref(), &self.anchors(open), self.scene.now.date())
+    }
+
+    /// The times that are on offer, or else the last one that was chosen.
+    fn anchors(&self, open: &Listener) -> Vec<DateTime> {
+        let offered: Vec<_> = open.candidates.iter().filter_map(|one| one.choice.at).collect();
+        let mut chosen = self.answered().into_iter().filter_map(|(_, question, answer)| {
+            self.values().candidates(question).into_iter().find(|one| one.value == answer)?.choice.at
+        });
+        if offered.is_empty() { chosen.next().into_iter().collect() } else { offered }
     }
 }

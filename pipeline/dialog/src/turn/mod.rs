@@ -72,9 +72,9 @@ impl<'a> Turn<'a> {
         let news = std::mem::take(&mut self.state.news);
         if std::mem::take(&mut self.state.reply_cut) && !news.is_empty() {
             self.say(&news);
-            self.restated = true;
+            (self.restated, self.state.news) = (true, news);
         }
-        self.state.waiting = false;
+        (self.state.waiting, self.state.outcome) = (false, None);
         let pending = std::mem::take(&mut self.state.pending);
         match input {
             Input::Words(words) => self.on_words(&words[..words.floor_char_boundary(MAX_CHARACTERS)], pending).await,

@@ -131,7 +131,6 @@ impl<'a> Turn<'a> {
         let apology = &self.script.phrases.not_transferred;
         match self.current() {
             Some((_, step)) if matches!(step.action, Action::Transfer(_)) => {
-                self.state.outcome.take_if(|outcome| Some(&*outcome) == step.then.outcome.as_ref());
                 self.go_wrong(step, &[], apology);
             }
             _ => self.say(apology),

@@ -12,6 +12,8 @@ use crate::state::Pending;
 
 /// Within longer free text, a rule's keyword is part of the text.
 const MOST_WORDS_OF_A_DEMAND: usize = 8;
+/// A longer yes or no may go on to say what the caller wants.
+const MOST_WORDS_OF_A_BARE_ANSWER: usize = 4;
 
 impl Turn<'_> {
     pub(super) async fn on_words(&mut self, words: &str, pending: Pending) {
@@ -57,7 +59,8 @@ impl Turn<'_> {
         meaning: Option<Meaning>,
         pending: Pending,
     ) {
-        let (heard, phrases) = (Heard::new(words), &self.script.phrases);
+        let phrases = &self.script.phrases;
+        let heard = Heard::new(words).after(if pending == Pending::AnythingElse { &phrases.anything_else } else { "" });
         if let Some(topic) = topic.filter(|_| pending == Pending::Nothing || heard.request() != Some(Request::Goodbye))
         {
             return self.take_up(topic, words);
@@ -66,17 +69,19 @@ impl Turn<'_> {
             return self.on_unmatched(meaning).await;
         }
         let suggestion = match guess {
-            Some(Target::Flow(flow)) => self.script.flows[flow].suggest.as_ref().map(|text| (flow, text)),
+            Some(Target::Flow(flow)) => self.script.flows[flow].suggest.as_ref(),
+            Some(Target::Rule(rule)) => self.script.rules[rule].suggest.as_ref(),
             _ => None,
         };
-        let is_brief = words.split_whitespace().count() <= 3;
+        let suggestion = guess.zip(suggestion);
+        let is_brief = words.split_whitespace().count() <= MOST_WORDS_OF_A_BARE_ANSWER;
         match (heard.request(), heard.answer(), pending) {
-            (_, Some(true), Pending::Suggestion(flow)) => self.take_up(Target::Flow(flow), words),
+            (_, Some(true), Pending::Suggestion(topic)) => self.take_up(topic, words),
             (Some(Request::Repeat), _, pending) if !self.state.last_said.is_empty() && !self.restated => {
                 self.prompt(&self.state.last_said.clone(), pending);
             }
             (Some(Request::Repeat), ..) if self.state.turns == 0 && self.responder.file.greeting.is_some() => {
-                self.closing = self.responder.file.greeting.as_deref();
+                (self.source, self.closing) = (Source::Fallback, self.responder.file.greeting.as_deref());
             }
             (Some(Request::Wait), _, pending) => {
                 self.state.pending = pending;
@@ -92,11 +97,11 @@ impl Turn<'_> {
                 self.prompt(&phrases.how_can_i_help, Pending::Nothing);
             }
             _ => match suggestion.filter(|_| !self.has_hosted_llm() && self.state.unmatched < 2) {
-                Some((flow, text)) => {
+                Some((topic, text)) => {
                     self.state.unmatched += 1;
                     self.state.notes = vec![Note::new(words)];
                     self.source = Source::Fallback;
-                    self.prompt(text, Pending::Suggestion(flow));
+                    self.prompt(text, Pending::Suggestion(topic));
                 }
                 None => self.on_unmatched(meaning).await,
             },

@@ -1,0 +1,149 @@
+//! A call to a bicycle shop, one reply at a time.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use antiphon_agent::AgentFile;
+use antiphon_dialog::{Caller, Input, Link, Options, Responder, Sequel, Source, State, ToolRun};
+use antiphon_providers::{ChatRequest, LlmEvent};
+use antiphon_tools::StandIn;
+use parking_lot::Mutex;
+use tempfile::TempDir;
+use tokio::sync::mpsc;
+
+const SCHEMA: &str = "CREATE TABLE customers (id INTEGER PRIMARY KEY, number TEXT, name TEXT);
+    CREATE TABLE repairs (customer INTEGER, start TEXT UNIQUE, fault TEXT);
+    INSERT INTO customers VALUES (1, '123456', 'Ana'), (2, '123456', 'Bruno');";
+
+pub struct Shop {
+    responder: Responder,
+    folder: TempDir,
+}
+
+impl Shop {
+    pub async fn open() -> Self {
+        Self::with("", None).await
+    }
+
+    /// With more in its file.
+    pub async fn with(more: &str, stand_in: Option<Arc<dyn StandIn>>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("schema.sql"), SCHEMA).unwrap();
+        std::fs::write(folder.path().join("agent.toml"), [include_str!("shop.toml"), more].concat()).unwrap();
+        let file = Arc::new(AgentFile::load(&folder.path().join("agent.toml")).unwrap());
+        let now = Some(jiff::civil::date(2019, 3, 1).at(9, 0, 0, 0));
+        let options = Options { data: folder.path().into(), now, stand_in, embedder: None };
+        let responder = Responder::new(file, options).await.unwrap();
+        responder.warm().await.unwrap();
+        Self { responder, folder }
+    }
+
+    pub fn call(&self) -> Call<'_> {
+        let state = self.responder.start(Caller { can_transfer: true, ..Caller::default() });
+        Call { shop: self, state, line: Line::default(), sequel: None }
+    }
+
+    /// Ana's call, with the day as its open question.
+    pub async fn call_about(&self, fault: &str) -> Call<'_> {
+        let mut call = self.call();
+        call.press("1").await;
+        call.say("123456").await;
+        call.say("Ana").await;
+        assert_eq!(call.say(fault).await, "Which day?");
+        call
+    }
+
+    /// Each repair, as `customer start fault`.
+    pub fn repairs(&self) -> Vec<String> {
+        let database = rusqlite::Connection::open(self.folder.path().join("shop.db")).unwrap();
+        let mut rows = database.prepare("SELECT customer || ' ' || start || ' ' || fault FROM repairs").unwrap();
+        rows.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    pub fn stored_phrases(&self) -> Vec<String> {
+        self.responder.stored_phrases()
+    }
+}
+
+pub struct Call<'a> {
+    shop: &'a Shop,
+    pub state: State,
+    pub line: Line,
+    pub sequel: Option<Sequel>,
+}
+
+impl Call<'_> {
+    pub async fn say(&mut self, words: &str) -> String {
+        self.send(Input::Words(words.into())).await
+    }
+
+    pub async fn press(&mut self, keys: &str) -> String {
+        self.send(Input::Keys(keys.into())).await
+    }
+
+    pub async fn send(&mut self, input: Input) -> String {
+        let reply = self.shop.responder.reply(self.state.clone(), input, &self.line).await;
+        (self.state, self.sequel) = (reply.state, reply.sequel);
+        std::mem::take(&mut *self.line.said.lock()).join(" ")
+    }
+}
+
+#[derive(Default)]
+pub struct Line {
+    said: Mutex<Vec<String>>,
+    pub source: Mutex<Option<Source>>,
+    pub runs: Mutex<Vec<ToolRun>>,
+    /// What the LLM answers, one event for each request.
+    pub llm: Mutex<VecDeque<LlmEvent>>,
+    pub requests: Mutex<Vec<ChatRequest>>,
+    /// The caller's words never become final.
+    pub unsettled: bool,
+}
+
+#[async_trait::async_trait]
+impl Link for Line {
+    fn source(&self, source: Source) {
+        *self.source.lock() = Some(source);
+    }
+
+    async fn say(&self, sentences: &str) {
+        self.said.lock().push(sentences.into());
+    }
+
+    async fn write(&self, token: &str) {
+        self.said.lock().push(token.into());
+    }
+
+    async fn ask(&self, _: Option<String>, request: ChatRequest) -> mpsc::Receiver<LlmEvent> {
+        self.requests.lock().push(request);
+        let (events, receiver) = mpsc::channel(2);
+        let finished = LlmEvent::Finished { reason: "stop".into(), usage: None };
+        self.llm.lock().pop_front().into_iter().chain([finished]).for_each(|event| events.try_send(event).unwrap());
+        receiver
+    }
+
+    fn llm_is_embedded(&self) -> bool {
+        false
+    }
+
+    async fn hurried(&self) {
+        std::future::pending().await
+    }
+
+    async fn settle(&self) {
+        if self.unsettled {
+            std::future::pending().await
+        }
+    }
+
+    async fn working(&self, _: Duration) {}
+
+    async fn ran(&self, run: ToolRun) {
+        self.runs.lock().push(run);
+    }
+
+    fn traceparent(&self) -> Option<String> {
+        None
+    }
+}

@@ -1,0 +1,74 @@
+//! `examples/clinic`, called over SIP. `scripts/bench clinic` makes all thirty of the parents' calls.
+
+mod parent;
+mod records;
+
+use antiphon_tests::harness::{Antiphon, Call, Server, repository};
+use futures_util::future::join_all;
+use parent::parents;
+use records::{Records, Verdict};
+use serde_json::Value;
+
+/// From the sample data. Mia's visit is the first.
+const MIAS_PHONE: &str = "6175550142";
+const MIAS_BIRTHDAY: &str = "03042016";
+
+fn clinic() -> Antiphon {
+    Antiphon::file(repository("examples/clinic/agent.toml")).env("CLINIC_TIME_ZONE", "UTC")
+}
+
+async fn press(call: &mut Call, keys: &str) -> Value {
+    call.press(keys).await;
+    call.reply().await
+}
+
+async fn answered(server: &Server, number: &str) -> Call {
+    let mut phone = server.phone("clinic").await;
+    phone.number = number.into();
+    let mut call = server.dial_from(phone, &[]).await;
+    call.reply().await;
+    call
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn spoken_calls_move_book_cancel_and_confirm() {
+    let (clinic, mut parents) = (clinic(), parents()[..4].to_vec());
+    let server = clinic.serve().await;
+    let records = Records::open(&clinic);
+    records.enrol(&parents);
+    for parent in &mut parents {
+        parent.rehearse().await;
+    }
+    let before: Vec<_> = parents.iter().map(|parent| records.visits(parent)).collect();
+    let calls = join_all(parents.iter_mut().map(|parent| parent.call(&server))).await;
+    for ((parent, before), call) in parents.iter().zip(before).zip(calls) {
+        let lines = call.iter().map(|exchange| format!("{exchange}\n"));
+        assert_eq!(records.judge(parent, &before), Verdict::Done, "{}", lines.collect::<String>());
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_kill_after_the_agent_says_that_it_is_done_loses_nothing() {
+    let clinic = clinic();
+    let server = clinic.serve().await;
+    let mut call = answered(&server, MIAS_PHONE).await;
+    for keys in ["4", MIAS_BIRTHDAY, "642#"] {
+        press(&mut call, keys).await;
+    }
+    assert_eq!(press(&mut call, "1").await["outcome"], "cancelled");
+    server.signal("KILL").await;
+    server.exit().await;
+    let sql = "SELECT group_concat(id) FROM appointments WHERE status = 'cancelled'";
+    assert_eq!(Records::open(&clinic).0.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "1");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn zero_transfers_by_refer_and_a_refusal_brings_the_agent_back() {
+    let server = clinic().env("CLINIC_DESK", "sip:desk@127.0.0.1").serve().await;
+    let mut call = answered(&server, "anonymous").await;
+    assert_eq!(press(&mut call, "0").await["then"], "transfer");
+    assert_eq!(call.transfer("486 Busy Here").await, "sip:desk@127.0.0.1");
+    let back = call.reply().await;
+    assert!(back["agent_text"].as_str().unwrap().contains("couldn't reach the front desk"), "{back}");
+    assert_eq!(back["step"], "message.message");
+}
