@@ -1,8 +1,10 @@
 //! Measures the embedded models on recordings of requests: the words heard, and each stage's time.
 //!
 //! `accuracy FOLDER [--stt MODEL] [--clips N] [--live]`. `FOLDER/clips.json` lists each WAV's `file`, its
-//! `speech_start` and `speech_end` in seconds, and the `phrases` that it holds. Clips are sent as 8 kHz mu-law that
+//! `speech_start` and `speech_end` in seconds, the `phrases` that it holds and, if any, a `hint`.
+//! Clips are sent as 8 kHz mu-law that
 //! ends 60 ms after the speech. With `--live` they are sent in real time, and the LLM and the voice answer.
+//! It prints a line of JSON for each clip, and then the totals.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -81,7 +83,8 @@ async fn hear(stt: &dyn Stt, clip: &Clip, audio: &[i16], live: Option<&dyn LlmSe
 async fn answer(llm: &dyn LlmSession, tts: &dyn Tts, said: &str) -> Outcome<[Duration; 3]> {
     let (job, asked, mut phrase, mut times) =
         (Job::new(Urgency::Committed, None), Instant::now(), String::new(), vec![]);
-    let mut reply = llm.reply(ChatRequest { messages: conversation(said), max_tokens: 60, ..ChatRequest::default() }, job.clone());
+    let mut reply =
+        llm.reply(ChatRequest { messages: conversation(said), max_tokens: 60, ..ChatRequest::default() }, job.clone());
     while let Some(event) = reply.recv().await {
         if let LlmEvent::Text(text) = event {
             phrase += &text;
@@ -124,7 +127,7 @@ async fn main() -> Outcome<()> {
         let (heard, expected) = (words(&text), words(&clip.phrases.join(" ")));
         let missed: Vec<_> = expected.iter().filter(|word| !heard.contains(word)).collect();
         (found, wanted) = (found + expected.len() - missed.len(), wanted + expected.len());
-        println!("{}: {text:?} missed {missed:?}", clip.file.display());
+        println!("{}", serde_json::json!({ "file": clip.file, "text": text, "missed": missed }));
     }
     println!("heard {found} of {wanted} words: {:.1}%", 100.0 * found as f32 / wanted as f32);
     let stages = ["pause to final", "request to first token", "request to fifth token", "phrase to first audio"];

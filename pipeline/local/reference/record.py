@@ -62,7 +62,7 @@ def piper() -> Record:
     ids = json.loads(Path(hf_hub_download(repository, f"{voice}.json")).read_text())["phoneme_id_map"]
     phonemes = unicodedata.normalize("NFD", "həlˈəʊ wˈɜːld.")
     symbols = [symbol for phoneme in f"^{phonemes}" for symbol in ids[phoneme] + ids["_"]] + ids["$"]
-    inputs = {"input": [symbols], "input_lengths": [len(symbols)], "scales": np.float32([0, 1, 0])}
+    inputs = {"input": [symbols], "input_lengths": [len(symbols)], "scales": np.array([0, 1, 0], np.float32)}
     samples = onnxruntime.InferenceSession(hf_hub_download(repository, voice)).run(None, inputs)[0].ravel()
     return {"symbols": symbols, "length": len(samples), "every_97th": [round(float(x), 5) for x in samples[::97]]}
 

@@ -7,6 +7,8 @@ mod models;
 mod nn;
 mod piper;
 mod pretrained;
+#[cfg(test)]
+mod reference;
 mod scheduler;
 mod whisper;
 

@@ -90,6 +90,16 @@ pub async fn pause() {
     .await;
 }
 
+/// Runs work that waits for nothing but [`pause`] to its end.
+pub fn without_pause<T>(work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    loop {
+        if let Poll::Ready(value) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return value;
+        }
+    }
+}
+
 /// The result of work that is under way. Dropping it cancels the work.
 pub struct Running<T>(oneshot::Receiver<T>);
 

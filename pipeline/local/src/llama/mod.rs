@@ -3,6 +3,8 @@
 mod chat;
 mod generate;
 mod network;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

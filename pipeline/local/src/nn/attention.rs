@@ -5,6 +5,8 @@ use rten_simd::ops::{BitOps, NumOps};
 use rten_simd::{Isa, SimdOp};
 use rten_vecmath::Softmax;
 
+use super::add;
+
 /// The width of a head, in every model that we run.
 pub const HEAD: usize = 64;
 /// The columns of one product: two of the widest vectors.
@@ -17,8 +19,6 @@ const TASK_ROWS: usize = 48;
 pub struct KvCache {
     heads: Vec<Head>,
     len: usize,
-    /// The positions from this one on have this added to their scores.
-    emphasis: (usize, f32),
 }
 
 #[derive(Clone, Default)]
@@ -27,17 +27,33 @@ struct Head {
     keys: Vec<f32>,
     /// `[position][HEAD]`
     values: Vec<f32>,
+    /// Added to the scores of the first positions.
+    bias: Vec<f32>,
 }
 
 impl KvCache {
     /// An empty cache.
     pub fn new(heads: usize) -> Self {
-        Self { heads: vec![Head::default(); heads], len: 0, emphasis: (usize::MAX, 0.0) }
+        Self { heads: vec![Head::default(); heads], len: 0 }
     }
 
-    /// Makes each position from `first` on count as `times` positions like it.
-    pub fn emphasize(self, first: usize, times: f32) -> Self {
-        Self { emphasis: (first, times.ln()), ..self }
+    /// Makes each of the first positions count as so many like it, with a list for each head.
+    pub(super) fn weighted(mut self, counts: impl Iterator<Item = Vec<f32>>) -> Self {
+        for (head, counts) in self.heads.iter_mut().zip(counts) {
+            head.bias = counts.into_iter().map(|count| count.ln().max(-1e4)).collect();
+        }
+        self
+    }
+
+    pub(super) fn heads(&self) -> usize {
+        self.heads.len()
+    }
+
+    /// One head's key and value at each position.
+    pub(super) fn entries(&self, head: usize) -> impl Iterator<Item = ([f32; HEAD], [f32; HEAD])> {
+        let Head { keys, values, .. } = &self.heads[head];
+        let key = |at: usize| std::array::from_fn(|lane| keys[(at / STRIP * HEAD + lane) * STRIP + at % STRIP]);
+        (0..self.len).map(key).zip(values.as_chunks().0.iter().copied())
     }
 
     /// Forgets every position from `len` on.
@@ -75,7 +91,7 @@ impl KvCache {
             };
             let attend = |(index, head): (usize, &Head)| {
                 let queries = rows.chunks_exact(width).flat_map(|row| &row[index * group..][..group]);
-                head.attend(&queries.map(|query| query / (HEAD as f32).sqrt()).collect::<Vec<_>>(), seen, self.emphasis)
+                head.attend(&queries.map(|query| query / (HEAD as f32).sqrt()).collect::<Vec<_>>(), seen)
             };
             let results: Vec<_> = self.heads.par_iter().enumerate().map(attend).collect();
             for (part, out) in out.chunks_exact_mut(group).enumerate() {
@@ -87,7 +103,7 @@ impl KvCache {
 }
 
 impl Head {
-    fn attend(&self, queries: &[f32], seen: impl Fn(usize) -> usize, (first, bonus): (usize, f32)) -> Vec<f32> {
+    fn attend(&self, queries: &[f32], seen: impl Fn(usize) -> usize) -> Vec<f32> {
         let count = queries.len() / HEAD;
         let depth = seen(count - 1);
         let width = depth.next_multiple_of(STRIP);
@@ -98,7 +114,7 @@ impl Head {
         }
         for (query, scores) in scores.chunks_exact_mut(width).enumerate() {
             let (visible, hidden) = scores.split_at_mut(seen(query));
-            visible.iter_mut().skip(first).for_each(|score| *score += bonus);
+            add(visible, &self.bias);
             Softmax::new_mut(visible).dispatch();
             // Denormal weights would make the product below many times slower on some CPUs.
             visible.iter_mut().for_each(|weight| *weight = if *weight < 1e-20 { 0.0 } else { *weight });

@@ -3,6 +3,8 @@
 mod clauses;
 mod espeak;
 mod level;
+#[cfg(test)]
+mod tests;
 mod vocoder;
 mod voice;
 

@@ -134,7 +134,7 @@ impl Voice {
         self.infer(symbols, self.scales).map_err(|error| ProviderError::new(NAME, FailureKind::Garbled, error))
     }
 
-    fn infer(&self, symbols: &[i32], scales: [f32; 3]) -> Result<Speech<'_>, Box<dyn std::error::Error>> {
+    pub(super) fn infer(&self, symbols: &[i32], scales: [f32; 3]) -> Result<Speech<'_>, Box<dyn std::error::Error>> {
         let mut inputs = vec![
             (self.graph.node_id("input")?, NdTensor::from_data([1, symbols.len()], symbols.to_vec()).into()),
             (self.graph.node_id("input_lengths")?, NdTensor::from([symbols.len() as i32]).into()),

@@ -7,7 +7,7 @@ use rten_simd::SimdUnaryOp;
 
 const WINDOW: usize = 400;
 /// Samples from one frame to the next: 10 ms.
-pub const HOP: usize = 160;
+const HOP: usize = 160;
 const BIN_HZ: f32 = 16_000.0 / WINDOW as f32;
 
 /// Turns 16 kHz audio into the encoder's input.
@@ -38,7 +38,7 @@ impl Mel {
     }
 
     /// `frames` rows of bands. Silence follows the audio.
-    pub fn spectrogram(&self, audio: &[i16], frames: usize) -> Vec<f32> {
+    pub fn spectrogram(&self, audio: &[f32], frames: usize) -> Vec<f32> {
         const FLOOR: f32 = 1e-10;
         let (mut input, mut spectrum) = (self.fft.make_input_vec(), self.fft.make_output_vec());
         let mut scratch = self.fft.make_scratch_vec();
@@ -47,8 +47,7 @@ impl Mel {
         for (frame, row) in energies.chunks_exact_mut(self.bands.len()).take(sounding).enumerate() {
             for (n, (input, hann)) in input.iter_mut().zip(&self.hann).enumerate() {
                 // Frames are centred, and the start is mirrored.
-                let sample = audio.get((frame * HOP + n).abs_diff(WINDOW / 2)).copied().unwrap_or(0);
-                *input = f32::from(sample) / 32_768.0 * hann;
+                *input = audio.get((frame * HOP + n).abs_diff(WINDOW / 2)).map_or(0.0, |sample| sample * hann);
             }
             self.fft.process_with_scratch(&mut input, &mut spectrum, &mut scratch).expect("the plan sized the buffers");
             for (energy, (first, weights)) in row.iter_mut().zip(&self.bands) {

@@ -1,9 +1,14 @@
 //! Speech to text with Whisper.
 
+mod decoding;
 mod guard;
+mod hint;
 mod mel;
 mod network;
+mod padding;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod transcribe;
 mod utterance;
 
@@ -50,7 +55,7 @@ impl Provider for Whisper {
     async fn warm(&self) -> Result<(), ProviderError> {
         let (model, prompt) = (self.model.clone(), self.prompt.clone());
         let buzz: Vec<i16> = (0..16_000).map(|n| n % 100 * 40 - 2_000).collect();
-        let work = async move { drop(model.transcribe(&[], &prompt, &buzz, &[]).await) };
+        let work = async move { drop(model.transcribe(&Default::default(), &prompt, &buzz, &[]).await) };
         self.scheduler.run(Priority::new(Stage::Stt, Urgency::Partial), work).await
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::mel::Mel;
-use crate::nn::{Checkpoint, HEAD, KvCache, Linear, Norm, add, gelu};
+use crate::nn::{Checkpoint, HEAD, KvCache, Linear, Norm, Summary, add, gelu};
 use crate::pretrained::Architecture;
 use crate::scheduler::pause;
 
@@ -143,35 +143,46 @@ impl Network {
         self.vocabulary.outputs()
     }
 
-    /// Encodes 16 kHz audio and the silence after it, as one row for each of `positions`.
-    pub async fn encode(&self, audio: &[i16], positions: &[usize], near: usize, times: f32) -> Memory {
-        let mut rows = self.mel.spectrogram(audio, 2 * positions.len());
+    /// Encodes the first `positions` of a window that begins with 16 kHz `audio`. `padding` stands in for the rest, and
+    /// `inspect` is shown each cache of the audio: both go by the encoder's layers and then the decoder's.
+    pub async fn encode(
+        &self,
+        audio: &[f32],
+        positions: usize,
+        padding: &[Summary],
+        mut inspect: impl FnMut(&KvCache),
+    ) -> Memory {
+        // One more, so that the last position does not see the convolutions' edge.
+        let mut rows = self.mel.spectrogram(audio, 2 * POSITIONS.min(positions + 1));
         for (convolution, (channels, stride)) in self.convolutions.iter().zip([(self.bands, 1), (self.width, 2)]) {
             pause().await;
             rows = convolution.convolve(&convolution.quantize(channels, &rows, channels), 3, 1, stride);
             gelu(&mut rows);
         }
-        for (row, position) in rows.chunks_exact_mut(self.width).zip(positions) {
-            add(row, &self.audio_positions[position * self.width..]);
-        }
-        let empty = || KvCache::new(self.width / HEAD);
+        rows.truncate(positions * self.width);
+        add(&mut rows, &self.audio_positions);
+
+        let (mut padding, empty) = (padding.iter(), || KvCache::new(self.width / HEAD));
+        let mut next_cache = || padding.next().map_or_else(empty, |summary| summary.after(positions));
         for block in &self.encoder {
-            block.attend(&mut rows, &mut empty().emphasize(near, times.powf(super::transcribe::knob("EB", 1.0))), false).await;
+            let mut audio = next_cache();
+            block.attend(&mut rows, &mut audio, false).await;
+            inspect(&audio);
             block.feed_forward(&mut rows).await;
         }
         let (rows, mut memory) = (self.encoder_norm.apply(&rows), Vec::new());
         for (_, cross) in &self.decoder {
-            let mut audio = empty().emphasize(near, times.powf(super::transcribe::knob("DB", 1.0)));
+            let mut audio = next_cache();
             audio.extend(&cross.kv.apply(&rows), 2 * self.width);
+            inspect(&audio);
             memory.push((audio, empty()));
             pause().await;
         }
         Memory(memory)
     }
 
-    /// Reads `tokens` as the text from position `at` on, and gives the logits that follow each but the first
-    /// `unwanted`.
-    pub async fn decode(&self, memory: &mut Memory, at: usize, tokens: &[u32], unwanted: usize) -> Vec<f32> {
+    /// Reads `tokens` as the text from position `at` on, and gives the logits that follow the last `wanted`.
+    pub async fn decode(&self, memory: &mut Memory, at: usize, tokens: &[u32], wanted: usize) -> Vec<f32> {
         let mut rows: Vec<f32> = tokens.iter().flat_map(|&token| self.vocabulary.weights(token as usize)).collect();
         add(&mut rows, &self.token_positions[at * self.width..]);
         for ((block, cross), (audio, text)) in self.decoder.iter().zip(&mut memory.0) {
@@ -181,6 +192,6 @@ impl Network {
             add(&mut rows, &cross.out.apply(&audio.attend(&queries, self.width, self.width / HEAD, false)));
             block.feed_forward(&mut rows).await;
         }
-        self.vocabulary.apply(&self.decoder_norm.apply(&rows[unwanted * self.width..]))
+        self.vocabulary.apply(&self.decoder_norm.apply(&rows[rows.len() - wanted * self.width..]))
     }
 }

@@ -9,6 +9,7 @@ use antiphon_providers::{ProviderError, SttEvent, SttInput, Transcript, Urgency}
 use tokio::sync::mpsc;
 
 use super::Whisper;
+use super::hint::Hint;
 use super::transcribe::Words;
 use super::utterance::{Stretch, Utterance};
 use crate::scheduler::{Priority, Running, Stage};
@@ -38,7 +39,7 @@ pub struct Stream {
     /// The last tokens decoded, with the start of their segment.
     draft: (Duration, Vec<u32>),
     next_partial: Duration,
-    hint: Arc<[u32]>,
+    hint: Arc<Hint>,
 }
 
 impl Stream {
