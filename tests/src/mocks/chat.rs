@@ -50,6 +50,8 @@ pub(super) async fn complete(
 
     let number = state.seen.borrow().llm_requests.len();
     let reply = script.replies.iter().cycle().nth(number).map_or("", String::as_str);
+    let last = request.messages().last().map_or("", |(_, text)| *text);
+    let reply = script.cued.iter().find(|(cue, _)| last.contains(cue)).map_or(reply, |(_, cued)| cued);
     let fault = state.script.lock().llm.faults.take();
     let steps = steps(&script, &request, reply, fault);
     state.note(|seen| seen.llm_requests.push(request));

@@ -48,6 +48,9 @@ pub struct LlmScript {
     /// A reply for each request, cycled. Each word is a token. A line such as `@book {"day": "Tuesday"}` is a tool call,
     /// whose arguments are streamed as written, a few characters at a time.
     pub replies: Vec<String>,
+    /// Some text, and the reply to a request whose last message holds it. These win over `replies`, so that a test need
+    /// not count attempts.
+    pub cued: Vec<(&'static str, &'static str)>,
     /// The wait before the request's body is read, and so before the response's headers.
     pub read_delay: Duration,
     /// The wait from then to the first token.
@@ -180,6 +183,7 @@ impl Default for LlmScript {
     fn default() -> Self {
         Self {
             replies: vec!["We open at eight on weekdays.".into()],
+            cued: Vec::new(),
             read_delay: Duration::ZERO,
             first_token_delay: Duration::ZERO,
             token_delay: Duration::ZERO,

@@ -44,7 +44,6 @@ const RESERVE: &str = r#"@reserve {"day": "Friday"}"#;
 async fn restaurant(service: &Service, hears: &[&str], replies: &[&str]) -> (Antiphon, Vendors) {
     let mut script = Script::default();
     script.stt.hears = hears.iter().map(|text| text.to_string()).collect();
-    // One attempt for each pause, so that the replies come in the order written.
     script.stt.interims = Interims::Off;
     script.llm.replies = replies.iter().map(|text| text.to_string()).collect();
     let vendors = Vendors::start(script).await;
@@ -105,11 +104,12 @@ async fn r9_a_stream_that_drops_inside_arguments_runs_nothing_and_the_agent_reco
 #[tokio::test]
 async fn r1_a_write_is_never_sent_when_the_caller_goes_on_after_yes() {
     let service = Service::start().await;
-    let (agent, vendors) = restaurant(&service, &["Yes.", "But not Friday."], &[RESERVE, "Which day, then?"]).await;
+    let (agent, vendors) = restaurant(&service, &["Yes.", "But not Friday."], &[RESERVE]).await;
+    vendors.update(|script| script.llm.cued = vec![("But not", "Which day, then?")]);
     let server = agent.serve().await;
     let mut call = server.dial("hosted").await;
     call.reply().await;
-    let word = speech::recording("hello-world");
+    let word = speech::recording("digits/9");
     call.say(&[&word[..], &speech::silence(Duration::from_millis(400)), &word].concat()).await;
     call.until(|record| record["turns"].to_string().contains("Which day, then?")).await;
     call.hang_up().await;
@@ -121,39 +121,41 @@ async fn r1_a_write_is_never_sent_when_the_caller_goes_on_after_yes() {
 async fn r2_r3_r4_a_slow_write_is_covered_can_be_spoken_over_and_happens_once() {
     let service = Service::held().await;
     let hears = ["Book Friday.", "Did you book Friday for me?"];
-    let (agent, vendors) = restaurant(&service, &hears, &[RESERVE, RESERVE, "You have table twelve."]).await;
+    let (agent, vendors) = restaurant(&service, &hears, &[RESERVE]).await;
+    vendors.update(|script| script.llm.cued = vec![("already sent", "You have table twelve.")]);
     let server = agent.serve().await;
     let mut call = server.dial("hosted").await;
     call.reply().await;
-    call.say(&speech::recording("hello-world")).await;
-    call.first_sound().await;
+    call.say(&speech::recording("digits/9")).await;
     service.first_request().await;
+    call.hears(Duration::from_millis(300)).await;
 
-    call.say(&speech::recording("hello-world")).await;
-    vendors.until(|seen| seen.finalizes >= 2).await;
+    let before = vendors.seen().finalizes;
+    call.say(&speech::recording("digits/9")).await;
+    vendors.until(|seen| seen.finalizes > before).await;
+    call.first_sound().await;
     service.release();
     call.until(|record| record["turns"].to_string().contains("You have table twelve.")).await;
     let record = call.hang_up().await;
     assert_eq!(record["turns"].to_string().matches("\"name\":\"reserve\"").count(), 1, "{record:#}");
-    assert!(record["turns"].to_string().contains(hears[1]), "{record:#}");
     let seen = vendors.seen();
-    assert!(
-        seen.llm_requests[1].messages()[0].1.contains(r#""tool":"reserve","arguments":{"day":"Friday"},"result":"ok""#)
-    );
-    assert_eq!((service.requests().len(), seen.complaints), (1, vec![]));
+    let last = seen.llm_requests.last().unwrap().messages();
+    assert!(last[0].1.contains(r#""tool":"reserve","arguments":{"day":"Friday"},"result":"ok""#), "{last:#?}");
+    assert!(last.iter().any(|(_, text)| text.contains(hears[1])), "{last:#?}");
+    assert_eq!((service.requests().len(), seen.complaints.len()), (1, 0));
 }
 
 #[tokio::test]
 async fn r5_the_last_sentence_is_played_in_full_before_a_hang_up_or_a_transfer() {
     let (service, sentence) = (Service::start().await, "Thank you for calling us today and goodbye.");
-    let replies = [format!("{sentence}\n@hang_up"), format!("{sentence}\n@transfer {{\"to\": \"host\"}}")];
-    let (agent, _vendors) = restaurant(&service, &["I have a complaint to make."], &[&replies[0], &replies[1]]).await;
+    let (agent, vendors) = restaurant(&service, &["I have a complaint to make."], &[]).await;
     let server = agent.serve().await;
-    for end_cause in ["agent_hung_up", "transferred"] {
+    for (tool, end_cause) in [("@hang_up", "agent_hung_up"), (r#"@transfer {"to": "host"}"#, "transferred")] {
+        vendors.update(|script| script.llm.replies = vec![format!("{sentence}\n{tool}")]);
         let mut call = server.dial("hosted").await;
         call.reply().await;
         let before = call.all_heard().audible();
-        call.say(&speech::recording("hello-world")).await;
+        call.say(&speech::recording("digits/9")).await;
         if end_cause == "transferred" {
             assert_eq!(call.transfer("200 OK").await, "sip:host@127.0.0.1");
         }
