@@ -1,5 +1,6 @@
 //! The `antiphon` command.
 
+mod bench;
 mod chat;
 mod check;
 mod failure;
@@ -12,6 +13,7 @@ mod stats;
 mod store;
 mod switchboard;
 mod telemetry;
+mod understand;
 
 use std::process::ExitCode;
 
@@ -30,6 +32,10 @@ enum Command {
     Chat(chat::Args),
     /// Make scripted calls to an agent, and check what it says and does.
     Test(scripted::Args),
+    /// Show the date, time, answer and digits that are found in each line.
+    Understand(understand::Args),
+    /// Call any SIP agent with recordings, and time its replies.
+    Bench(Box<bench::Args>),
 }
 
 fn main() -> ExitCode {
@@ -48,7 +54,9 @@ fn run(command: Command) -> Result<(), Failure> {
             Command::Serve(args) => serve::run(*args).await,
             Command::Check(args) => check::run(&args),
             Command::Chat(args) => chat::run(args).await,
+            Command::Bench(args) => bench::run(*args).await,
             Command::Test(args) => scripted::run(args).await,
+            Command::Understand(args) => Ok(understand::run(args)?),
         }
     });
     // A read of standard input, or a download, must not hold up the exit.

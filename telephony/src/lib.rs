@@ -24,5 +24,5 @@ mod webrtc;
 
 pub use bind::BindError;
 pub use media::{Counters, Media};
-pub use sip::{AnswerError, IncomingCall, Refusal, SipListener};
+pub use sip::{AnswerError, Dial, DialError, IncomingCall, Refusal, SipListener, SipTarget};
 pub use webrtc::{Answered, Connecting, OfferError, WebRtcListener, WebRtcSession};

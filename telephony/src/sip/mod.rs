@@ -12,6 +12,7 @@ mod latch;
 mod listener;
 mod liveness;
 mod media_leg;
+mod outgoing;
 mod reply;
 mod screen;
 mod sdp;
@@ -20,3 +21,4 @@ mod transport;
 
 pub use incoming::{AnswerError, IncomingCall, Refusal};
 pub use listener::SipListener;
+pub use outgoing::{Dial, DialError, SipTarget};

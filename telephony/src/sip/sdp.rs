@@ -169,6 +169,7 @@ impl Remote {
 /// Our descriptions in one call.
 pub(super) struct Local {
     address: SocketAddr,
+    offered: &'static [Format],
     session: u32,
     version: u32,
     last: String,
@@ -176,7 +177,15 @@ pub(super) struct Local {
 
 impl Local {
     pub fn new(address: SocketAddr) -> Self {
-        Self { address, session: fastrand::u32(1..1 << 31), version: 0, last: String::new() }
+        Self { address, offered: &OUR_FORMATS, session: fastrand::u32(1..1 << 31), version: 0, last: String::new() }
+    }
+
+    /// Begins a call with an offer of PCMU and PCMA alone.
+    pub fn offering_g711(address: SocketAddr) -> (Self, String) {
+        const G711: [Format; 3] = [OUR_FORMATS[1], OUR_FORMATS[2], OUR_FORMATS[4]];
+        let mut local = Self { offered: &G711, ..Self::new(address) };
+        let offer = local.offer(None);
+        (local, offer)
     }
 
     pub fn answer(&mut self, offer: &Remote) -> String {
@@ -210,13 +219,13 @@ impl Local {
         // RFC 3264 §8: the version moves only when the description does.
         self.version += u32::from(media != self.last);
         self.last = media;
-        let Self { address, session, version, last } = self;
+        let Self { address, session, version, last, .. } = self;
         let host = format!("IN IP{} {}", if address.is_ipv4() { 4 } else { 6 }, address.ip());
         format!("v=0\r\no=antiphon {session} {version} {host}\r\ns=-\r\nc={host}\r\nt=0 0\r\n{last}")
     }
 
     fn write_audio(&self, out: &mut String, remote: Option<&Remote>, direction: &str) -> std::fmt::Result {
-        let formats = remote.map_or(OUR_FORMATS.to_vec(), Remote::agreed);
+        let formats = remote.map_or(self.offered.to_vec(), Remote::agreed);
         write!(out, "m=audio {} {}", self.address.port(), remote.map_or("RTP/AVP", |remote| &remote.profile))?;
         formats.iter().try_for_each(|format| write!(out, " {}", format.payload_type))?;
         for Format { payload_type: number, payload, clock_rate } in formats {

@@ -3,6 +3,7 @@
 mod agent;
 mod audio;
 mod bad_input;
+mod dialling;
 mod ending;
 mod keys;
 mod negotiation;

@@ -1,0 +1,131 @@
+//! The caller's part in one call.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use antiphon_audio::{ClipId, FRAME, Line, LineEvent, SampleRate};
+
+use super::earpiece::{Earpiece, Timing};
+use super::recordings::Recording;
+
+const RATE: SampleRate = SampleRate::NARROW;
+/// The whole call is one clip, so that its packets keep one phase, as a telephone's do.
+const MICROPHONE: ClipId = ClipId(0);
+/// The pacer is kept this far supplied. With a recording's lead-in, an interruption begins 300 ms into a reply.
+const AHEAD: Duration = Duration::from_millis(200);
+/// A reply is over after this much silence.
+const REPLY_OVER: Duration = Duration::from_millis(1_500);
+const LONGEST_REPLY: Duration = Duration::from_secs(120);
+
+pub(super) struct Caller<'a> {
+    line: Line,
+    patience: Duration,
+    background: &'a [i16],
+    /// What is left to queue of the recording that is being said.
+    saying: &'a [i16],
+    queued: usize,
+    /// The count of samples that have left, and when the last of them did.
+    sent: (usize, Instant),
+    earpiece: Earpiece,
+    dropped: bool,
+}
+
+impl<'a> Caller<'a> {
+    pub fn new(line: Line, background: &'a [i16], patience: Duration) -> Self {
+        let (sent, earpiece) = ((0, Instant::now()), Earpiece::default());
+        Self { line, patience, background, saying: &[], queued: 0, sent, earpiece, dropped: false }
+    }
+
+    pub async fn hear_greeting(&mut self) {
+        self.hear_reply_begin(self.sent.1).await;
+        self.hear_reply_end().await;
+    }
+
+    /// `None` if the call ended before the recording did.
+    pub async fn ask(&mut self, recording: &'a Recording) -> Option<Timing> {
+        let speech = self.say(recording).await?;
+        self.hear_reply_begin(speech.end).await;
+        self.hear_reply_end().await;
+        Some(self.earpiece.time_reply(&speech))
+    }
+
+    pub async fn ask_and_interrupt(&mut self, first: &'a Recording, second: &'a Recording) -> Option<Timing> {
+        let question = self.say(first).await?;
+        self.hear_reply_begin(question.end).await;
+        let interruption = self.say(second).await?;
+        self.hear_reply_begin(interruption.end).await;
+        self.hear_reply_end().await;
+        Some(self.earpiece.time_stop(&interruption))
+    }
+
+    pub fn was_dropped(&self) -> bool {
+        self.dropped
+    }
+
+    pub async fn hang_up(self) {
+        self.line.hang_up();
+        if !self.dropped {
+            let _ = self.line.ending.await;
+        }
+    }
+
+    /// Gives the times at which its first and last speech samples were spoken.
+    async fn say(&mut self, recording: &'a Recording) -> Option<Range<Instant>> {
+        let first = self.queued;
+        self.saying = &recording.samples;
+        Some(self.spoken_at(first + recording.speech.start).await?..self.spoken_at(first + recording.speech.end).await?)
+    }
+
+    /// A packet leaves as its last sample is spoken, so the samples before that were spoken earlier.
+    async fn spoken_at(&mut self, sample: usize) -> Option<Instant> {
+        let limit = RATE.duration(sample.saturating_sub(self.sent.0)) + self.patience;
+        self.carry_until(limit, |caller| caller.sent.0 >= sample).await;
+        let (count, at) = self.sent;
+        at.checked_sub(RATE.duration(count.checked_sub(sample)?))
+    }
+
+    async fn hear_reply_begin(&mut self, after: Instant) {
+        self.carry_until(self.patience, |caller| caller.earpiece.last_sound().is_some_and(|last| last > after)).await;
+    }
+
+    async fn hear_reply_end(&mut self) {
+        let is_over = |caller: &Self| caller.earpiece.last_sound().is_none_or(|last| last.elapsed() > REPLY_OVER);
+        self.carry_until(LONGEST_REPLY, is_over).await;
+    }
+
+    /// Talks and listens until `done`, or `limit`, or the end of the call.
+    async fn carry_until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) {
+        let deadline = Instant::now() + limit;
+        while !self.dropped && !done(self) {
+            self.supply_pacer();
+            tokio::select! {
+                biased;
+                Some(event) = self.line.events.recv() => self.on_event(event),
+                _ = &mut self.line.ending => self.dropped = true,
+                () = tokio::time::sleep_until(deadline.into()) => return,
+            }
+        }
+    }
+
+    fn on_event(&mut self, event: LineEvent) {
+        match event {
+            // What the jitter buffer makes up was never on the wire.
+            LineEvent::Heard(heard) if heard.sequence.is_some() => self.earpiece.hear(heard.arrived, &heard.frame),
+            LineEvent::Sent(sent) => {
+                self.sent = sent.progress.map_or(self.sent, |progress| (RATE.samples(progress.played), sent.at));
+            }
+            _ => {}
+        }
+    }
+
+    fn supply_pacer(&mut self) {
+        while self.queued < self.sent.0 + RATE.samples(AHEAD) {
+            let positions = self.queued..self.queued + RATE.samples(FRAME);
+            let mut frame: Vec<_> = positions.map(|at| self.background[at % self.background.len()]).collect();
+            let (now, later) = self.saying.split_at(frame.len().min(self.saying.len()));
+            frame.iter_mut().zip(now).for_each(|(mixed, &spoken)| *mixed = mixed.saturating_add(spoken));
+            self.line.playout.play(MICROPHONE, &frame);
+            (self.saying, self.queued) = (later, self.queued + frame.len());
+        }
+    }
+}
