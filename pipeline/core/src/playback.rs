@@ -62,9 +62,13 @@ impl StoredPlayback {
     }
 
     pub(crate) fn heard(&self) -> String {
+        self.heard_words().collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn heard_words(&self) -> impl Iterator<Item = &str> {
         let words = self.text.split_whitespace();
         let count = spoken_share(words.clone(), self.playback.played, self.length);
-        words.take(if self.playback.finished { usize::MAX } else { count }).collect::<Vec<_>>().join(" ")
+        words.take(if self.playback.finished { usize::MAX } else { count })
     }
 
     pub(crate) fn left(&self) -> Duration {

@@ -28,7 +28,8 @@ pub(crate) struct Reply {
     stored: Option<StoredPlayback>,
     /// The stages as they stood at the gate.
     timing: Option<Timing>,
-    heard: String,
+    /// How many words the last notice held.
+    words_noticed: usize,
     pub(crate) barge_ins: Vec<BargeIn>,
     pub(crate) then_hang_up: Option<HangUpCause>,
 }
@@ -55,8 +56,18 @@ impl Reply {
     }
 
     fn new(id: TurnId, turn: Option<Turn>, timing: Option<Timing>) -> Self {
-        let (heard, barge_ins) = (String::new(), Vec::new());
-        Self { id, turn, answer: None, answer_ended: false, stored: None, timing, heard, barge_ins, then_hang_up: None }
+        let (words_noticed, barge_ins) = (0, Vec::new());
+        Self {
+            id,
+            turn,
+            answer: None,
+            answer_ended: false,
+            stored: None,
+            timing,
+            words_noticed,
+            barge_ins,
+            then_hang_up: None,
+        }
     }
 
     /// Passes on the sound that has come. What was said of a broken answer stands, and an apology follows it.
@@ -103,11 +114,17 @@ impl Reply {
         if !had_begun && self.began().is_some() {
             step.notify(Notice::Answering(self.report(false, step)));
         }
-        let heard = self.played_words();
-        if heard != self.heard {
-            step.notify(Notice::AgentWords(self.id, heard.clone()));
-            self.heard = heard;
+        let count = self.count_played_words();
+        if std::mem::replace(&mut self.words_noticed, count) != count {
+            step.notify(Notice::AgentWords(self.id, self.played_words()));
         }
+    }
+
+    /// It runs for every packet, so it does not allocate.
+    fn count_played_words(&self) -> usize {
+        let lines = self.acknowledgement().into_iter().chain(&self.stored).flat_map(StoredPlayback::heard_words);
+        let answer = self.attempt().zip(self.answer.as_ref());
+        lines.count() + answer.map_or(0, |(attempt, answer)| attempt.voicing.heard_words(answer.played).count())
     }
 
     fn playbacks(&self) -> impl Iterator<Item = &Playback> {

@@ -181,15 +181,17 @@ impl Voicing {
 
     /// The words in the first `played` of the reply's sound.
     pub(crate) fn heard(&self, played: Duration) -> String {
-        let mut heard = Vec::new();
-        for (index, chunk) in self.chunks.iter().enumerate().filter(|(_, chunk)| !chunk.length.is_zero()) {
+        self.heard_words(played).collect::<Vec<_>>().join(" ")
+    }
+
+    pub(crate) fn heard_words(&self, played: Duration) -> impl Iterator<Item = &str> {
+        self.chunks.iter().enumerate().filter(|(_, chunk)| !chunk.length.is_zero()).flat_map(move |(index, chunk)| {
             let guess = if index < self.done { Duration::ZERO } else { PER_CHARACTER * chunk.characters as u32 };
             let words = &chunk.phrase.words;
             let into = played.saturating_sub(chunk.offset).min(chunk.length);
             let count = spoken_share(words.iter().map(|word| word.spoken.as_str()), into, chunk.length.max(guess));
-            heard.extend(words[..count].iter().map(|word| word.written.as_str()));
-        }
-        heard.join(" ")
+            words[..count].iter().map(|word| word.written.as_str())
+        })
     }
 
     pub(crate) fn length(&self) -> Duration {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antiphon_audio::SampleRate;
+use bytes::BytesMut;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -82,7 +83,8 @@ impl Stt for Deepgram {
         let (reports, events) = mpsc::channel(EVENT_QUEUE);
         let (service, url) = (self.service.clone(), self.url(rate));
         tokio::spawn(async move {
-            let timeline = Timeline { rate, samples: 0, settled: Duration::ZERO, unanswered: VecDeque::new() };
+            let (unanswered, audio) = (VecDeque::new(), BytesMut::new());
+            let timeline = Timeline { rate, samples: 0, settled: Duration::ZERO, unanswered, audio };
             if let Err(error) = stream(&service, &url, timeline, inputs, &reports).await {
                 let _ = reports.send(SttEvent::Failed(error)).await;
             }
@@ -102,14 +104,14 @@ async fn stream(
         socket = Socket::open(service, url) => socket?,
         () = reports.closed() => return Ok(()),
     };
-    let (mut batch, mut last_sent) = (Vec::new(), Instant::now());
+    let (mut batch, mut messages, mut last_sent) = (Vec::new(), Vec::new(), Instant::now());
     loop {
-        let messages: Vec<_> = tokio::select! {
+        tokio::select! {
             // Input first, so that a result is read in the light of every `Settled` sent before it.
             biased;
             count = inputs.recv_many(&mut batch, 64) => match count {
                 0 => break,
-                _ => batch.drain(..).filter_map(|input| timeline.message_for(input)).collect(),
+                _ => messages.extend(batch.drain(..).filter_map(|input| timeline.message_for(input))),
             },
             message = socket.receive() => {
                 if let Some(results) = results(service, message?)?
@@ -120,10 +122,10 @@ async fn stream(
                 continue;
             }
             () = reports.closed() => break,
-            () = sleep_until(last_sent + KEEP_ALIVE) => vec![command("KeepAlive")],
-        };
+            () = sleep_until(last_sent + KEEP_ALIVE) => messages.push(command("KeepAlive")),
+        }
         if !messages.is_empty() {
-            socket.send(messages).await?;
+            socket.send(messages.drain(..)).await?;
             last_sent = Instant::now();
         }
     }
@@ -181,6 +183,8 @@ struct Timeline {
     settled: Duration,
     /// The position of each `Finalize` that has had no answer.
     unanswered: VecDeque<Duration>,
+    /// Each frame's message is split off this, which gets its room back once the message is written.
+    audio: BytesMut,
 }
 
 impl Timeline {
@@ -189,9 +193,9 @@ impl Timeline {
             // An empty binary message may close the stream.
             SttInput::Audio(frame) if !frame.samples().is_empty() => {
                 self.samples += frame.samples().len();
-                Some(Message::binary(
-                    frame.samples().iter().flat_map(|sample| sample.to_le_bytes()).collect::<Vec<_>>(),
-                ))
+                self.audio.reserve(2 * frame.samples().len());
+                frame.samples().iter().for_each(|sample| self.audio.extend_from_slice(&sample.to_le_bytes()));
+                Some(Message::binary(self.audio.split().freeze()))
             }
             SttInput::Finalize => {
                 if self.unanswered.len() == MAX_UNANSWERED {
