@@ -36,6 +36,9 @@ pub fn answer(text: &Text, asked: Option<&Text>) -> Option<bool> {
     let has = |wanted: &[Cue]| cues.iter().any(|(cue, _)| wanted.contains(cue));
     let last = |wanted: Cue| cues.iter().rev().find(|(cue, _)| *cue == wanted).map(|(_, span)| span);
 
+    if !cues.is_empty() && cues.iter().all(|(cue, span)| *cue == Cue::No && is_correction(text, span)) {
+        return None;
+    }
     if let Some(no) = last(Cue::No) {
         // Only a plain yes that is marked as a correction overturns a no: "no, sorry, I mean yes".
         let overturns =
@@ -75,6 +78,17 @@ pub fn answer(text: &Text, asked: Option<&Text>) -> Option<bool> {
         None if request(text) == Some(Request::Goodbye) => Some(false),
         None => alone(text, &words.alone),
     }
+}
+
+/// The "no" of "Tuesday, no, Wednesday" answers nothing.
+fn is_correction(text: &Text, no: &Range<usize>) -> bool {
+    let language = text.language;
+    let ends_value = |at: usize| text.number(at).is_some() || text.find(at, &language.days.weekdays).is_some();
+    let goes_on = (no.end..text.len()).any(ends_value);
+    text.after(no.start, &language.talk.corrections) == Some(no.end)
+        && no.start > 0
+        && ends_value(no.start - 1)
+        && goes_on
 }
 
 pub fn has_plain_yes(text: &Text) -> bool {

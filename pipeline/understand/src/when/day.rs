@@ -97,7 +97,11 @@ impl Day {
     pub fn date(&self, today: Date, asked: Option<Date>) -> Result<Date, BadDate> {
         let named = match (self.day, self.weekday) {
             (Some(day), _) => self.in_month(day, today, asked)?,
-            (None, Some(weekday)) => self.in_week(weekday, today),
+            (None, Some(weekday)) => match asked.filter(|asked| *asked > today.saturating_add(7.days())) {
+                // After an offer in a later week, plain "Tuesday" is that week's.
+                Some(asked) if !self.is_relative() => Self { week: Some(0), ..*self }.in_week(weekday, asked),
+                _ => self.in_week(weekday, today),
+            },
             (None, None) if self.refers => asked.unwrap_or(today),
             (None, None) => today.saturating_add(self.months_on.unwrap_or(0).months()),
         };

@@ -132,6 +132,14 @@ fn other_words_are_no_answer() {
 }
 
 #[test]
+fn the_no_of_a_correction_is_no_answer() {
+    check(
+        Heard::answer,
+        &[(None, &["Tuesday, no, Wednesday", "at 3, no, 4"]), (Some(false), &["Tuesday? No.", "No, Wednesday"])],
+    );
+}
+
+#[test]
 fn thanks_declines_an_offer_of_more() {
     check(
         |heard| heard.clone().after("Is there anything else?").confirmation(NOW),

@@ -51,7 +51,7 @@ fn days_to_come() {
             ("2025-10-15", &["Wednesday", "in a week", "a week from today"]),
             ("2025-10-21", &["a week from Tuesday", "Tuesday after next", "the twenty-first", "October twenty first"]),
             ("2025-11-03", &["the 3rd", "the third", "the third of next month", "November the third"]),
-            ("2025-12-20", &["I have December 18th. > What about the 20th?"]),
+            ("2025-12-20", &["I have December 18th. > What about the 20th?", "I have December 18th. > Saturday?"]),
             ("2026-05-01", &["May 1st", "the first of May", "May first twenty twenty six"]),
         ],
     );
