@@ -4,17 +4,25 @@ import json
 from pathlib import Path
 
 import numpy as np
-from score_calls import Json
+from score_calls import Json, join
 
-from . import callers, sides
+from . import callers, figures, sides
 from .rows import ROWS
 from .tables import table
 
 CLIPS, AT_ONCE = 60, 15
 
 
-def latencies(turns: list[Json]) -> dict[str, float]:
-    return {Path(turn["file"]).name: turn["latency_ms"] for turn in turns if "latency_ms" in turn}
+def latencies(turns: list[Json], http: int) -> dict[str, tuple[float, float]]:
+    """For each clip, its latency on the wire and how far that is above the server's own record.
+
+    An agent's latency on one clip varies from call to call. Its record of the same turn takes that variation out.
+    """
+    return {
+        Path(wire["file"]).name: (wire["latency_ms"], wire["latency_ms"] - ours[-1]["latency_ms"])
+        for wire, ours in join(turns, figures.records(http, turns))
+        if "latency_ms" in wire and ours and ours[-1]["latency_ms"] is not None
+    }
 
 
 def measure(binary: Path, shared: Path, out: Path) -> str:
@@ -24,12 +32,17 @@ def measure(binary: Path, shared: Path, out: Path) -> str:
     files = [Path(clip["file"]) for clip in clips[:CLIPS]]
     with sides.mock_providers(shared, ROWS["fast"].mock, out) as mock, sides.antiphon(binary, mock, out) as agent:
         calls = callers.Calls(agent.uri, AT_ONCE, CLIPS)
-        theirs = latencies(callers.referee(shared, calls, out, out)[1])
-        lines = [["the referee", str(len(theirs)), f"{np.median(list(theirs.values())):.1f}", ""]]
+        assert agent.http
+        theirs = latencies(callers.referee(shared, calls, out, out)[1], agent.http)
+        runs = {"the referee": theirs}
         for name, speech in [("with the referee's labels", [out]), ("finding the speech itself", files)]:
-            ours = latencies(callers.antiphon_bench(binary, calls, speech, None, out)[1])
-            apart = np.median([abs(ms - theirs[file]) for file, ms in ours.items() if file in theirs])
-            lines.append(
-                [f"`antiphon bench`, {name}", str(len(ours)), f"{np.median(list(ours.values())):.1f}", f"{apart:.1f}"]
-            )
-    return table(["caller", "turns timed", "p50 ms", "from the referee on the same clip, p50 ms"], lines)
+            turns = callers.antiphon_bench(binary, calls, speech, None, out)[1]
+            runs[f"`antiphon bench`, {name}"] = latencies(turns, agent.http)
+
+    def line(name: str, run: dict[str, tuple[float, float]]) -> list[str]:
+        apart = [abs(above - theirs[file][1]) for file, (_, above) in run.items() if file in theirs]
+        distances = ["" if run is theirs else f"{np.percentile(apart, p):.1f}" for p in (50, 95)]
+        return [name, str(len(run)), f"{np.median([wire for wire, _ in run.values()]):.1f}", *distances]
+
+    head = ["caller", "turns timed", "latency p50 ms", "from the referee on the same clip, p50 ms", "p95"]
+    return table(head, (line(*run) for run in runs.items()))
