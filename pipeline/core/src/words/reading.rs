@@ -31,7 +31,7 @@ impl Reading {
         if text.ends_with('?') {
             return Self::Finished;
         }
-        if ends_in_dictated_digits(text) {
+        if ends_in_dictated_digits(text) || is_mostly_single_digits(text) {
             return Self::UnfinishedDigits;
         }
         let trails_off = text.ends_with("...") || text.ends_with(['…', '-', '—', ',']);
@@ -67,4 +67,12 @@ fn ends_in_dictated_digits(text: &str) -> bool {
     let is_year = |word: &String| word.len() == 4 && (word.starts_with("19") || word.starts_with("20"));
     let is_date = run.len() <= 2 && run.first().is_some_and(is_year);
     !is_date && DICTATED.contains(&run.iter().map(|word| digits_in(word)).sum())
+}
+
+/// A group of digits of which the recogniser lost one, or took one for a word: "Two, three.", "All one, two."
+fn is_mostly_single_digits(text: &str) -> bool {
+    let words = plain_words(text);
+    let singles = words.iter().filter(|word| digits_in(word) == 1 && *word != "oh").count();
+    let digits: usize = words.iter().map(|word| digits_in(word)).sum();
+    singles >= 2 && 2 * singles > words.len() && digits < DICTATED.end && !text.contains(['$', ':', '%', '/'])
 }

@@ -26,7 +26,7 @@ fn the_wait_follows_how_finished_the_words_read() {
     for unfinished in ["I need a visit and.", "My number is.", "It's for, um", "I would like to"] {
         assert_eq!(wait_after(unfinished), (1_200, Verdict::Held), "{unfinished}");
     }
-    for digits in ["It's 555.", "four one seven, two two nine", "4-1-7."] {
+    for digits in ["It's 555.", "four one seven, two two nine", "4-1-7.", "Two, three.", "All one, two.", "0 or 5."] {
         assert_eq!(wait_after(digits), (2_000, Verdict::Held), "{digits}");
     }
 }
