@@ -25,7 +25,7 @@ async fn partials_come_while_the_caller_speaks() {
 #[tokio::test]
 async fn digits_with_long_pauses_and_repeats_are_heard_once_each() {
     let mut caller = Caller::new().await;
-    for number in ["415 555 072", "123 123 123", "998 260 443"] {
+    for number in ["617 555 014", "123 123 123", "998 260 443"] {
         let sound = |digit| if digit == ' ' { quiet(1_000) } else { recorded(&format!("digits/{digit}")) };
         let heard = caller.say(&number.chars().flat_map(sound).collect::<Vec<_>>()).await;
         assert_eq!(heard.replace(' ', ""), number.replace(' ', ""));
@@ -45,8 +45,8 @@ async fn a_single_short_word_is_heard_once() {
 #[tokio::test]
 async fn a_rare_spelling_is_written_when_it_is_expected_and_said() {
     let mut caller = Caller::new().await;
-    caller.send(SttInput::Hint("Aprill Okafor".into())).await;
-    assert_eq!(caller.say(&recorded("digits/mon-3")).await, "aprill");
+    caller.send(SttInput::Hint("Oskar Okafor".into())).await;
+    assert_eq!(caller.say(&recorded("phonetic/o_p")).await, "oskar");
     assert_eq!(caller.say(&recorded("digits/mon-9")).await, "october");
 }
 
