@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antiphon_audio::SampleRate;
+use antiphon_audio::{Frame, SampleRate};
 use bytes::BytesMut;
 use serde::Deserialize;
 use serde_json::Value;
@@ -111,7 +111,10 @@ async fn stream(
             biased;
             count = inputs.recv_many(&mut batch, 64) => match count {
                 0 => break,
-                _ => messages.extend(batch.drain(..).filter_map(|input| timeline.message_for(input))),
+                _ => {
+                    timeline.audio.reserve(count * size_of::<[i16; Frame::CAPACITY]>());
+                    messages.extend(batch.drain(..).filter_map(|input| timeline.message_for(input)));
+                }
             },
             message = socket.receive() => {
                 if let Some(results) = results(service, message?)?
@@ -183,7 +186,7 @@ struct Timeline {
     settled: Duration,
     /// The position of each `Finalize` that has had no answer.
     unanswered: VecDeque<Duration>,
-    /// Each frame's message is split off this, which gets its room back once the message is written.
+    /// Each frame's message is split off this, which gets its room back once the batch is written.
     audio: BytesMut,
 }
 
@@ -193,7 +196,6 @@ impl Timeline {
             // An empty binary message may close the stream.
             SttInput::Audio(frame) if !frame.samples().is_empty() => {
                 self.samples += frame.samples().len();
-                self.audio.reserve(2 * frame.samples().len());
                 frame.samples().iter().for_each(|sample| self.audio.extend_from_slice(&sample.to_le_bytes()));
                 Some(Message::binary(self.audio.split().freeze()))
             }
