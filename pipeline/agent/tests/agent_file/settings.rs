@@ -37,12 +37,16 @@ fn the_examples_load_and_variables_replace_the_vendors_addresses() {
 }
 
 #[test]
-fn every_example_in_the_guide_loads() {
-    let blocks: Vec<_> = include_str!("../../../../docs/agents.md").split("```toml\n").skip(1).collect();
+fn every_example_in_the_docs_loads() {
+    let blocks: Vec<_> = [include_str!("../../../../docs/agents.md"), include_str!("../../../../docs/providers.md")]
+        .iter()
+        .flat_map(|page| page.split("```toml\n").skip(1))
+        .collect();
     assert!(blocks.len() > 3);
     for block in blocks {
         let text = block.split("```").next().unwrap();
-        let variables = [&KEYS[..], &[("GROQ_API_KEY", "gq")]].concat();
+        let variables =
+            [&KEYS[..], &[("GROQ_API_KEY", "gq"), ("AZURE_API_VERSION", "1"), ("AZURE_OPENAI_API_KEY", "az")]].concat();
         let loaded =
             if text.starts_with("name") { load_bytes(text.as_bytes(), &variables) } else { load(text, &variables) };
         loaded.unwrap();
