@@ -6,6 +6,7 @@ use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
 use crate::values::Candidate;
+use crate::wording::IT;
 
 const PHONE_DIGITS: usize = 10;
 const KEY_LETTERS: [&str; 8] = ["abc", "def", "ghi", "jkl", "mno", "pqrs", "tuv", "wxyz"];
@@ -134,6 +135,12 @@ impl Listener {
             _ => None,
         };
         least.zip(Heard::new(words).digits(&[])).is_some_and(|(least, said)| said.len() >= 2 && said.len() + 2 <= least)
+    }
+
+    /// The words are the question's last ones, as "cancel it" is to "Shall I cancel it?".
+    pub fn is_echoed(&self, words: &str) -> bool {
+        let ending = format!(" {}?", words.trim().trim_end_matches(['.', '!']).to_lowercase());
+        ending.ends_with(&format!(" {IT}?")) && words.split_whitespace().count() == 2 && self.asked.ends_with(&ending)
     }
 
     pub fn fit(&self, words: &str) -> Fit {

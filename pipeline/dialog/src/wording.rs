@@ -40,6 +40,8 @@ pub(crate) const SHIFTS: [(&str, i8); 13] = [
     ("back a day", 1),
     ("a day earlier", -1),
 ];
+pub(crate) const YES: &str = "yes";
+pub(crate) const IT: &str = "it";
 pub(crate) const YES_NO: [&str; 2] = ["Yes.", "No."];
 pub(crate) const PLACES: [&str; 3] = ["The first one.", "The second one.", "The third one."];
 

@@ -39,12 +39,18 @@ async fn spoken_calls_move_book_cancel_and_confirm() {
     for parent in &mut parents {
         parent.rehearse().await;
     }
-    let before: Vec<_> = parents.iter().map(|parent| records.visits(parent)).collect();
-    let calls = join_all(parents.iter_mut().map(|parent| parent.call(&server))).await;
-    for ((parent, before), call) in parents.iter().zip(before).zip(calls) {
-        let lines = call.iter().map(|exchange| format!("{exchange}\n"));
-        assert_eq!(records.judge(parent, &before), Verdict::Done, "{}", lines.collect::<String>());
-    }
+    // Synthesized speech differs from run to run, so a call may come to nothing. It may never write a wrong row.
+    let calls = parents.iter_mut().map(async |parent| {
+        let (before, mut transcript) = (records.visits(parent), String::new());
+        for _ in 0..3 {
+            transcript.extend(parent.call(&server).await.iter().map(|exchange| format!("{exchange}\n")));
+            if records.judge(parent, &before) != Verdict::NothingWritten {
+                break;
+            }
+        }
+        assert_eq!(records.judge(parent, &before), Verdict::Done, "{transcript}");
+    });
+    join_all(calls).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -34,7 +34,11 @@ impl<'a> Turn<'a> {
             Pending::Rest(begun) if !listener.words(&words).answers() => words = format!("{begun} {words}"),
             _ => {}
         }
-        let reading = self.read(&listener, &words);
+        let (mut reading, mut topic) = (self.read(&listener, &words), topic);
+        if reading == Reading::Value(true.into()) && self.names_other_task(&heard) {
+            // Beside a plain yes it may be a second wish, so the question is asked again.
+            (reading, topic) = (Reading::Nothing, topic.filter(|_| !heard.has_phrase(wording::YES)));
+        }
         let is_free = matches!(question.expect, Expect::Text | Expect::Code | Expect::Name);
         let is_text = question.expect == Expect::Text && words.split_whitespace().count() > MOST_WORDS_OF_A_REQUEST;
         // "Hold on, it's 555 0142" is an answer, and "never mind" is no name.
@@ -86,12 +90,22 @@ impl<'a> Turn<'a> {
             Expect::TimeRange => self.relative_range(words, listener).map_or(reading, Reading::Range),
             _ if reading.answers() => reading,
             Expect::Digits | Expect::Phone => Note::new(words).take(listener, None),
+            Expect::YesNo if listener.is_echoed(words) => Reading::Value(true.into()),
             Expect::YesNo | Expect::Choice if self.progress().misses >= 2 => {
                 let key = Heard::new(words).digits(&[1]).map(|key| listener.keys(&key));
                 key.filter(Reading::answers).unwrap_or(reading)
             }
             _ => reading,
         }
+    }
+
+    /// "Okay, just cancel it" is no yes to moving it. "Book it" and "confirm it" are a yes to anything.
+    fn names_other_task(&self, heard: &Heard) -> bool {
+        let is_yes = |cue: &str| Heard::new(&format!("{cue} {}", wording::IT)).answer() == Some(true);
+        let is_named =
+            |flow: usize| self.script.flows[flow].cues.iter().any(|cue| heard.has_phrase(cue) && !is_yes(cue));
+        self.task().is_some_and(|task| !self.script.flows[task].cues.is_empty() && !is_named(task))
+            && (0..self.script.flows.len()).any(is_named)
     }
 
     fn take_answer(&mut self, step: &'a Step, listener: &Listener, words: &str, reading: Reading) {

@@ -144,8 +144,10 @@ impl<'a> Turn<'a> {
             return Reading::Range(range);
         }
         // "Do you have 10?"
-        let hour =
-            || heard.expected_time().filter(|_| !anchors.is_empty() && words.contains(|c: char| c.is_ascii_digit()));
+        let hour = || {
+            let number = words.split_whitespace().rfind(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
+            open.hear(number).expected_time().filter(|_| !anchors.is_empty())
+        };
         let range =
             heard.time_range(open.now).or_else(|| Some(Ok(relative::around(relative::any_time(today), hour()?))));
         match (Reading::of_range(range), &self.frame().range) {
