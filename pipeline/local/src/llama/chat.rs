@@ -13,12 +13,15 @@ const SYSTEM_TOKENS: usize = 1_536;
 const MESSAGE_TOKENS: usize = 400;
 /// More than a system prompt can hold, so that no text takes long to tokenize.
 const MESSAGE_BYTES: usize = 32_768;
+const RECENT_REPLIES: usize = 3;
 
 /// A conversation, ready for the assistant's turn.
 pub struct Prompt {
     pub tokens: Vec<u32>,
     /// How many of the tokens are the system prompt.
     pub system: usize,
+    /// The first two tokens of the assistant's last few replies.
+    pub openings: Vec<[u32; 2]>,
 }
 
 /// A vocabulary with ChatML's control tokens.
@@ -92,6 +95,8 @@ impl Chat {
             }
         }
         tokens.extend(opening);
-        Ok(Prompt { tokens, system })
+        let replies = history.iter().rev().filter(|message| message.role == Role::Assistant).take(RECENT_REPLIES);
+        let opening = |text: &str| self.encode(&text[..text.floor_char_boundary(100)]).first_chunk().copied();
+        Ok(Prompt { tokens, system, openings: replies.filter_map(|reply| opening(reply.text.trim())).collect() })
     }
 }

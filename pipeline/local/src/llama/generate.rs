@@ -40,7 +40,12 @@ fn common_prefix(a: &[u32], b: &[u32]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
-fn choose(logits: &mut [f32], written: &[u32]) -> u32 {
+fn choose(logits: &mut [f32], written: &[u32], recent_openings: &[[u32; 2]]) -> u32 {
+    // A small model that opens as it did before copies the rest too, whatever was asked, and no mild penalty stops it.
+    // The first token is left free, so that "yes" cannot turn into "no".
+    for &[_, second] in recent_openings.iter().filter(|opening| written == &opening[..1]) {
+        logits[second as usize] = -1e4;
+    }
     for (index, token) in written.iter().enumerate() {
         if !written[..index].contains(token) {
             let logit = &mut logits[*token as usize];
@@ -75,7 +80,7 @@ impl Generator {
         'reply: while written.len() < most {
             let logits = &mut self.network.read(context, &[&unread[..], &guesses].concat(), guesses.len() + 1).await;
             for (index, logits) in logits.chunks_exact_mut(self.network.vocabulary()).enumerate() {
-                let token = choose(logits, &written);
+                let token = choose(logits, &written, &prompt.openings);
                 if self.chat.ends_reply(token) || written.len() == most {
                     break 'reply;
                 }
@@ -125,5 +130,16 @@ impl Generator {
             self.network.read(context, chunk, 0).await;
         }
         cached
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_may_share_only_its_first_token_with_a_recent_one() {
+        let after = |written: &[u32]| choose(&mut [1.0, 30.0, 7.0, 0.0], written, &[[0, 1], [1, 3]]);
+        assert_eq!([after(&[]), after(&[0]), after(&[3]), after(&[3, 0])], [1, 2, 1, 1]);
     }
 }
