@@ -27,6 +27,8 @@ pub(crate) struct Progress {
     pub answer: Option<Value>,
     /// The later step that its answer skipped to.
     pub skipped_to: Option<usize>,
+    /// Its last answer, which may be the one that a tool found wrong.
+    pub doubted: Option<Value>,
     pub asked: bool,
     pub assumed: bool,
     pub misses: u32,

@@ -1,5 +1,6 @@
 //! Decides what an agent says: rules, flows, stored answers, then the LLM.
 
+mod assent;
 mod expectation;
 mod frame;
 mod link;

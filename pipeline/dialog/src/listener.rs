@@ -5,8 +5,9 @@ use antiphon_understand::{BadDate, Choice, Expected, Fit, Heard, Pick, TimeRange
 use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
+use crate::note::Note;
 use crate::values::Candidate;
-use crate::wording::IT;
+use crate::wording::{self, AND, IT, KEEP};
 
 const PHONE_DIGITS: usize = 10;
 const KEY_LETTERS: [&str; 8] = ["abc", "def", "ghi", "jkl", "mno", "pqrs", "tuv", "wxyz"];
@@ -78,15 +79,22 @@ impl Listener {
             Expect::Phone => Reading::of_text(heard.phone()),
             Expect::Code => Reading::of_text(heard.code(&self.lengths)),
             Expect::Name if self.candidates.is_empty() => Reading::of_text(heard.name()),
+            Expect::Name if wording::without_kin(words) != words.replace('’', "'") => {
+                Note::new(words).take(self, None)
+            }
             Expect::Name => match heard.name_among(&self.labels()) {
                 Pick::One(at) => self.picked(Pick::One(at)),
                 // Of "Mia and Leo", the first is dealt with first.
                 _ => {
-                    let named = self.candidates.iter().filter(|one| heard.has_phrase(one.label()));
+                    let named =
+                        self.candidates.iter().filter(|one| words.contains(AND) && heard.has_phrase(one.label()));
                     let first = named.min_by_key(|one| words.to_lowercase().find(&one.label().to_lowercase()));
                     first.map_or(Reading::Nothing, |first| self.only(|one| one.label() == first.label()))
                 }
             },
+            Expect::Choice if heard.has_phrase(KEEP) && self.candidates.iter().any(|one| one.choice.at.is_some()) => {
+                self.not_kept(words)
+            }
             Expect::Choice => match self.picked(heard.choice(&self.choices(), self.now)) {
                 Reading::Nothing if heard.answer() == Some(true) => Reading::Several,
                 reading => reading,
@@ -172,6 +180,18 @@ impl Listener {
 
     pub fn labels(&self) -> Vec<&str> {
         self.candidates.iter().map(Candidate::label).collect()
+    }
+
+    /// "Keep Monday, cancel the other."
+    fn not_kept(&self, words: &str) -> Reading {
+        let clauses = words.split([',', '.', ';']).flat_map(|clause| clause.split(AND));
+        let (kept, rest): (Vec<_>, Vec<_>) = clauses.partition(|clause| Heard::new(clause).has_phrase(KEEP));
+        let pick = |clauses: Vec<&str>| self.hear(&clauses.join(",")).choice(&self.choices(), self.now);
+        match (pick(kept), pick(rest)) {
+            (Pick::One(kept), _) if self.candidates.len() == 2 => self.picked(Pick::One(1 - kept)),
+            (kept, Pick::One(other)) if kept != Pick::One(other) => self.picked(Pick::One(other)),
+            _ => Reading::Several,
+        }
     }
 
     fn choices(&self) -> Vec<Choice> {

@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use serde_json::Value;
 
 use crate::listener::{Listener, Reading};
-use crate::wording::{AND, KIN, LOOKING_BACK, TIME_OPENERS, TOWARDS};
+use crate::wording::{self, AND, LOOKING_BACK, TIME_OPENERS, TOWARDS};
 
 /// Longer words are not searched for a place to part them.
 const MOST_WORDS_PARTED: usize = 60;
@@ -36,6 +36,8 @@ impl Note {
             Expect::Text if !listener.candidates.is_empty() => {}
             Expect::Choice if listener.candidates.iter().all(|candidate| candidate.choice.at.is_none()) => {}
             Expect::Digits | Expect::Phone | Expect::PastDate if self.take(listener, None).answers() => {}
+            // "The Monday one, to Wednesday at two."
+            Expect::Choice => self.rest = self.parted_at_wish(listener.now).map(|(_, wish)| wish).unwrap_or_default(),
             _ => self.rest.clear(),
         }
     }
@@ -63,9 +65,7 @@ impl Note {
             }
             Expect::Choice if is_dated && !self.day_used => return self.take_dated(listener),
             Expect::Choice | Expect::Name | Expect::Text if !is_dated => {
-                let words = self.whole.replace('’', "'");
-                let words = KIN.iter().fold(words, |words, kin| words.replace(&format!("'s {kin}"), kin));
-                let heard = Heard::new(&words.replace("'s", ""));
+                let heard = Heard::new(&wording::without_kin(&self.whole).replace("'s", ""));
                 // April and June are children too, but not in a date.
                 let is_named = |word: &String| heard.has_phrase(word) && !is_month(word, now);
                 return listener.only(|one| Some(&one.value) != not && one.choice.words.iter().any(is_named));

@@ -13,7 +13,7 @@ use crate::{Link, Responder};
 /// How many of a turn's clauses are routed alone, besides the whole.
 const MAX_CLAUSES: usize = 6;
 /// Longer words are also parted at "and" and its like.
-const MOST_WORDS_OF_ONE_THOUGHT: usize = 12;
+const MOST_WORDS_OF_ONE_THOUGHT: usize = 7;
 /// How long past the `dispatch` ceiling the search may go on. Whether a stored answer is given should not be luck.
 const GRACE: Duration = Duration::from_millis(60);
 /// A shorter clause is a greeting, a name or an answer.

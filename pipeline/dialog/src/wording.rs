@@ -18,7 +18,7 @@ pub(crate) const LOOKING_BACK: [&str; 6] = ["since", "yesterday", "ago", "last n
 pub(crate) const JOINTS: [&str; 4] = [AND, " but ", " so ", " because "];
 pub(crate) const AND: &str = " and ";
 /// After a name, these make it somebody else's: "Mia's brother".
-pub(crate) const KIN: [&str; 7] = ["twin", "brother", "sister", "sibling", "little", "big", "older"];
+const KIN: [&str; 7] = ["twin", "brother", "sister", "sibling", "little", "big", "older"];
 pub(crate) const THE_OTHER: [&str; 3] = ["the other one", "the other time", "the other appointment"];
 pub(crate) const SAME_TIME: [&str; 1] = ["same time"];
 pub(crate) const LATER: [&str; 2] = ["later", "after that"];
@@ -41,9 +41,15 @@ pub(crate) const SHIFTS: [(&str, i8); 13] = [
     ("a day earlier", -1),
 ];
 pub(crate) const YES: &str = "yes";
+pub(crate) const KEEP: &str = "keep";
 pub(crate) const IT: &str = "it";
 pub(crate) const YES_NO: [&str; 2] = ["Yes.", "No."];
 pub(crate) const PLACES: [&str; 3] = ["The first one.", "The second one.", "The third one."];
+
+/// The words, in which "Mia's brother" no longer names Mia.
+pub(crate) fn without_kin(words: &str) -> String {
+    KIN.iter().fold(words.replace('’', "'"), |words, kin| words.replace(&format!("'s {kin}"), kin))
+}
 
 /// A value as it is said. Text in the form of an ISO date or time is said as one.
 pub(crate) fn value(value: &Value, filter: Option<Filter>, today: Date) -> String {

@@ -134,6 +134,8 @@ pub struct Question {
     pub keypad: Option<Template>,
     /// A yes counts only once the question has been played to its end.
     pub hear_all: bool,
+    /// Phrases that may stand beside a yes to a `hear_all` question.
+    pub allow: Vec<String>,
     /// How many characters `digits` or a `code` may have. Empty allows any number.
     pub lengths: Vec<usize>,
     /// What a `choice` or a `name` picks from.

@@ -175,6 +175,7 @@ fn recheck(ask: Template, needed: usize) -> Step {
         retry: None,
         keypad: None,
         hear_all: false,
+        allow: Vec::new(),
         lengths: Vec::new(),
         among: None,
         offer: 1,

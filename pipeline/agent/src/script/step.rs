@@ -25,12 +25,13 @@ const KINDS: [(&str, Expect); 11] = [
 ];
 const STEP_KEYS: [&str; 9] = ["id", "if", "unless", "say", "expect", "call", "with", "transfer", "on"];
 /// Each key of a question, and the kinds that take it. An empty list stands for all.
-const QUESTION_KEYS: [(&str, &[Expect]); 11] = [
+const QUESTION_KEYS: [(&str, &[Expect]); 12] = [
     ("ask", &[]),
     ("assume", &[]),
     ("retry", &[]),
     ("keypad", &[]),
     ("hear_all", &[]),
+    ("allow", &[Expect::YesNo]),
     ("length", &[Expect::Digits, Expect::Code]),
     ("from", &[Expect::Choice, Expect::Name]),
     ("label", &[Expect::Choice, Expect::Name]),
@@ -139,6 +140,7 @@ fn question(section: &Section<'_>, scope: &Scope<'_>, expect: Expect) -> Result<
         retry: words("retry")?,
         keypad: words("keypad")?,
         hear_all: section.read("hear_all", Field::switch)?.unwrap_or(false),
+        allow: super::examples(section, "allow")?,
         lengths: section.read("length", |field| field.items(64)?.iter().map(length).collect())?.unwrap_or_default(),
         offer: section.read("offer", |field| field.count(1..=9))?.map_or(all_listed, |count| count as usize),
         take_one: section.read("if_one", |field| field.choice(&[("take", true), ("ask", false)]))?.unwrap_or(false),

@@ -9,7 +9,7 @@ use crate::listener::{Listener, Reading};
 use crate::note::Note;
 use crate::router::Target;
 use crate::state::Pending;
-use crate::{Source, relative, wording};
+use crate::{Source, assent, relative, wording};
 
 /// A step that has been put aside this often, for side questions and repeats, fails.
 const MAX_ASIDES: u32 = 10;
@@ -24,6 +24,8 @@ impl<'a> Turn<'a> {
         let heard = Heard::new(words);
         let mut words = words.to_owned();
         match pending {
+            Pending::Suggestion(topic) if heard.answer() == Some(true) => return self.take_up(topic, &words),
+            Pending::Suggestion(_) if heard.answer() == Some(false) => return,
             Pending::Restatement(restated) if heard.answer() == Some(true) => words = restated,
             Pending::Restatement(_) if heard.answer() == Some(false) && !listener.words(&words).answers() => {
                 return self.miss(step, question, &self.script.phrases.missed);
@@ -35,9 +37,19 @@ impl<'a> Turn<'a> {
             _ => {}
         }
         let (mut reading, mut topic) = (self.read(&listener, &words), topic);
-        if reading == Reading::Value(true.into()) && self.names_other_task(&heard) {
-            // Beside a plain yes it may be a second wish, so the question is asked again.
-            (reading, topic) = (Reading::Nothing, topic.filter(|_| !heard.has_phrase(wording::YES)));
+        let is_read_back = question.hear_all && question.expect == Expect::YesNo;
+        match self.is_plain_yes(question, &listener, &words).filter(|_| is_read_back) {
+            Some(true) => reading = Reading::Value(true.into()),
+            Some(false) => {
+                // Beside a "yes", another task may be a second wish, so the question is asked again.
+                topic = topic.filter(|topic| !matches!(topic, Target::Flow(_)) || !heard.has_phrase(wording::YES));
+                reading = Reading::Nothing;
+            }
+            None => {}
+        }
+        let is_refusal = words.split_whitespace().count() <= 2 && heard.answer() == Some(false);
+        if question.expect == Expect::Text && question.among.is_none() && is_refusal {
+            return self.decline();
         }
         let is_free = matches!(question.expect, Expect::Text | Expect::Code | Expect::Name);
         let is_text = question.expect == Expect::Text && words.split_whitespace().count() > MOST_WORDS_OF_A_REQUEST;
@@ -99,13 +111,12 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// "Okay, just cancel it" is no yes to moving it. "Book it" and "confirm it" are a yes to anything.
-    fn names_other_task(&self, heard: &Heard) -> bool {
-        let is_yes = |cue: &str| Heard::new(&format!("{cue} {}", wording::IT)).answer() == Some(true);
-        let is_named =
-            |flow: usize| self.script.flows[flow].cues.iter().any(|cue| heard.has_phrase(cue) && !is_yes(cue));
-        self.task().is_some_and(|task| !self.script.flows[task].cues.is_empty() && !is_named(task))
-            && (0..self.script.flows.len()).any(is_named)
+    /// Reads the answer to a read-back, where only a plain yes is one. `None` if it is no yes at all.
+    fn is_plain_yes(&self, question: &Question, listener: &Listener, words: &str) -> Option<bool> {
+        let rest = assent::without(words, &question.allow);
+        let is_yes = |words: &str| listener.is_echoed(words) || listener.words(words) == Reading::Value(true.into());
+        let cues = self.script.flows[self.frame().flow].cues.join(" ");
+        (is_yes(words) || is_yes(&rest)).then(|| assent::is_plain(&rest, &format!("{} {cues}", listener.asked)))
     }
 
     fn take_answer(&mut self, step: &'a Step, listener: &Listener, words: &str, reading: Reading) {
@@ -159,11 +170,22 @@ impl<'a> Turn<'a> {
                     self.note(Note::new(words));
                 }
                 if self.answers_later(words, listener) {
-                    self.put_aside(step);
+                    self.pass_over(step);
                 } else if !self.consult(step, listener).await {
                     self.miss(step, question, &phrases.missed);
                 }
             }
+        }
+    }
+
+    /// The caller has answered a later question in place of this one.
+    fn pass_over(&mut self, step: &'a Step) {
+        let is_recheck = self.frame().at == 0 && self.script.flows[self.frame().flow].rechecks;
+        // Of two answers that were found wrong together, the one that they leave alone stands.
+        match self.progress().doubted.take() {
+            Some(answer) => self.accept(step, Reading::Value(answer)),
+            None if is_recheck => self.accept(step, Reading::Value(false.into())),
+            None => drop(self.put_aside(step)),
         }
     }
 

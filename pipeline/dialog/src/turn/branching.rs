@@ -45,6 +45,9 @@ impl<'a> Turn<'a> {
         progress.returns += 1;
         let is_spent = progress.returns > limit;
         let frame = self.frame_mut();
+        for &step in steps {
+            frame.steps[step].doubted = frame.steps[step].answer.clone().filter(|_| wrong && steps.len() > 1);
+        }
         frame.reopen(flow, steps);
         for &step in steps {
             let progress = &mut frame.steps[step];

@@ -43,6 +43,16 @@ impl Turn<'_> {
             Route::Nothing => (None, None),
         };
         let alarm = topic.filter(|topic| matches!(topic, Target::Rule(rule) if self.script.rules[*rule].urgent));
+        if let (Some(Target::Rule(rule)), Some((_, question))) = (guess, open.filter(|_| pending == Pending::Nothing))
+            && let Some(text) = self.script.rules[rule].suggest.as_ref().filter(|_| self.script.rules[rule].urgent)
+            && (question.expect == Expect::Text || !self.listener(self.frame().at, question).words(words).answers())
+            && self.progress().asides == 0
+        {
+            self.progress().asides += 1;
+            self.state.question_cut = true;
+            self.source = Source::Rule;
+            return self.prompt(text, Pending::Suggestion(Target::Rule(rule)));
+        }
         match (alarm.or(key).or(ordinary.map(Target::Rule)), open) {
             (Some(topic), _) => self.take_up(topic, words),
             (None, Some((step, _))) => self.on_answer(step, words, topic, pending).await,

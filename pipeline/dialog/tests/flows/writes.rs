@@ -23,6 +23,25 @@ async fn a_yes_before_the_end_of_the_read_back_does_not_count() {
 }
 
 #[tokio::test]
+async fn only_a_plain_yes_writes() {
+    let shop = Shop::open().await;
+    for (words, writes) in [
+        ("okay, is there a charge", 0),
+        ("okay that's a bit early", 0),
+        ("alright let me call you back", 0),
+        ("yes I know when it is", 0),
+        ("okay buddy, put that down", 0),
+        ("yes, for Bruno", 0),
+        ("Yeah, Tuesday at three works great for us, thank you so much.", 1),
+    ] {
+        let mut call = shop.call_about("a flat").await;
+        call.say("Tuesday at three").await;
+        call.say(words).await;
+        assert_eq!(shop.repairs().len(), writes, "{words}");
+    }
+}
+
+#[tokio::test]
 async fn r1_a_reply_that_is_dropped_before_the_words_settle_writes_nothing() {
     let shop = Shop::open().await;
     let mut call = shop.call_about("a flat").await;
