@@ -14,7 +14,7 @@ pub(crate) const TIME_OPENERS: [&str; 16] = [
     "early", "late", "around",
 ];
 /// A clause with one of these tells of the past, so its day is no wish.
-pub(crate) const LOOKING_BACK: [&str; 6] = ["since", "yesterday", "ago", "last night", "woke", "born"];
+pub(crate) const LOOKING_BACK: [&str; 6] = ["since", "yesterday", "ago", "last", "woke", "born"];
 pub(crate) const JOINTS: [&str; 4] = [AND, " but ", " so ", " because "];
 pub(crate) const AND: &str = " and ";
 /// After a name, these make it somebody else's: "Mia's brother".
