@@ -17,6 +17,7 @@ mod playback;
 mod race;
 mod reply;
 mod report;
+mod rhythm;
 mod sentences;
 mod settings;
 pub mod speech;

@@ -6,6 +6,7 @@ use crate::attempt::Attempt;
 use crate::endpoint::{Endpoint, Finalizing};
 use crate::hearing::{Coverage, Hearing};
 use crate::playback::StoredPlayback;
+use crate::rhythm::Rhythm;
 use crate::step::Step;
 use crate::words::{Reading, without_inventions};
 use crate::{
@@ -34,6 +35,7 @@ pub(crate) struct Turn {
     /// The first and the latest speech sample that is known.
     speech: Option<(Duration, Duration)>,
     speaking: bool,
+    rhythm: Rhythm,
     latest: Latest,
     hearing: Hearing,
     /// Typed words, and the first half of a joined turn.
@@ -61,6 +63,7 @@ impl Turn {
             began,
             speech: None,
             speaking: false,
+            rhythm: Rhythm::default(),
             latest: Latest::Speech,
             hearing: Hearing::default(),
             earlier: String::new(),
@@ -80,12 +83,14 @@ impl Turn {
     pub(crate) fn on_speech(&mut self, mark: Mark, step: &mut Step) {
         self.go_on(Latest::Speech, step);
         self.speaking = true;
+        self.rhythm.on_speech(mark.position);
         self.speech = Some((self.speech.map_or(mark.position, |(first, _)| first), mark.position));
     }
 
     pub(crate) fn on_pause(&mut self, mark: Mark, step: &mut Step) {
         if let Some((_, last)) = self.speech.as_mut().filter(|_| self.speaking) {
             (*last, self.speaking) = (mark.position, false);
+            self.rhythm.on_pause(mark.position);
             self.endpoint = Some(Endpoint::new(mark.at, Some(Finalizing::start(step)), step));
             self.reread(step);
         }
@@ -257,6 +262,7 @@ impl Turn {
                 (Fit::Unfinished, _) => Reading::UnfinishedDigits,
                 // "Tuesday at three, or" is not whole, whatever was asked.
                 (Fit::Complete, Reading::Unsure | Reading::UnfinishedDigits) => Reading::Finished,
+                (Fit::Unknown, _) if self.rhythm.is_dictation(&self.text, self.spoken()) => Reading::UnfinishedDigits,
                 (_, reading) => reading,
             }),
         }

@@ -72,7 +72,7 @@ pub fn code_piece(text: &Text, at: usize) -> Option<Piece> {
 /// The ways to read the last word that was spelled, in lower case, likeliest first.
 pub fn spellings(text: &Text) -> Vec<String> {
     let all = text.tries().into_iter().flat_map(|range| runs(text, range, letter_piece));
-    let run = all.filter(|run| run.len() >= 2).last();
+    let run = all.rev().find(|run| run.len() >= 2);
     run.map(|run| readings(&run))
         .unwrap_or_default()
         .iter()

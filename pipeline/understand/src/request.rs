@@ -32,10 +32,10 @@ pub fn request(text: &Text) -> Option<Request> {
         Request::Repeat => !text.follows(span.start, &text.language.talk.articles),
         _ => true,
     };
-    let anywhere = text.find_all(&words.anywhere).into_iter().filter(is_meant).map(|(request, _)| request);
+    let mut anywhere = text.find_all(&words.anywhere).into_iter().filter(is_meant).map(|(request, _)| request);
     // "Never mind, bye" ends the call, and "I don't know, hold on" waits.
     let is_yes = || matches!(text.find_before(text.len(), &text.language.answers.cues), Some((Cue::Yes, _)));
-    anywhere.last().or_else(|| alone(text, &words.alone).filter(|_| !is_yes()))
+    anywhere.next_back().or_else(|| alone(text, &words.alone).filter(|_| !is_yes()))
 }
 
 /// The phrase that is all that was said, apart from courtesies.

@@ -71,6 +71,9 @@ pub fn routes(board: Arc<Switchboard>, webrtc: WebRtcListener, sip: SocketAddr, 
         .route("/whip/{agent}", post(whip::offer))
         .route("/whip/{agent}/{id}", delete(whip::hang_up))
         .route("/metrics", get(metrics))
+        .method_not_allowed_fallback(async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
+        })
         .layer(middleware::from_fn_with_state(site.clone(), access::guard))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))

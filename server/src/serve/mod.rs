@@ -82,12 +82,15 @@ fn stop_signal() -> Result<impl Future<Output = ()>, String> {
 /// An agent whose vendor is down keeps no other from its calls.
 async fn warm(board: &Switchboard, data: &Path) -> Result<(), Failure> {
     let models = Models::new();
-    let desks = board.desks.iter().map(|desk| warm_desk(desk, &models, data));
+    let desks = board.desks.iter().map(|desk| warm_desk(board, desk, &models, data));
     futures_util::future::try_join_all(desks).await.map(drop)
 }
 
-async fn warm_desk(desk: &Desk, models: &Models, data: &Path) -> Result<(), Failure> {
+async fn warm_desk(board: &Switchboard, desk: &Desk, models: &Models, data: &Path) -> Result<(), Failure> {
     let agent = Agent::load(desk.file.clone(), models, data).await?;
+    board
+        .console
+        .say(format!("Warming `{}`. Its fixed sentences are voiced once, which can take a minute.", desk.file.name));
     let (mut wait, mut reported) = (Duration::from_millis(250), String::new());
     while let Err(error) = agent.warm(Some(&data.join("phrases"))).await {
         if error.kind != FailureKind::Unavailable {

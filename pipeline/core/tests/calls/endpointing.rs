@@ -149,3 +149,14 @@ fn a_typed_message_waits_for_nothing_and_has_no_stt_stage() {
     assert_eq!((timing.stage(Stage::Stt).interval, verdict(timing)), (None, Verdict::Met));
     assert!(call.first_packet() < 250);
 }
+
+#[test]
+fn t3_a_group_of_digits_is_held_by_its_beat_even_when_it_is_misheard() {
+    let first_sound = |beats: [&str; 3]| {
+        let mut call = Call::new(Setup::default());
+        (0..).zip(beats).for_each(|(n, words)| _ = call.says(n * 500, n * 500 + 350, words));
+        call.run().first_packet() - 1_350
+    };
+    assert_eq!(first_sound(["Bye.", "", "Bye."]), 2_000);
+    assert!(first_sound(["When do", "you open", "today?"]) < 400);
+}

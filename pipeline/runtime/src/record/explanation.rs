@@ -4,7 +4,8 @@ use antiphon_core::{Budget, CeilingAction, Stage, Timing};
 
 pub(super) fn explain(timing: &Timing, culprit: Stage, budget: &Budget) -> String {
     let action = timing.stage(culprit).action;
-    let (took, ceiling) = (timing.placed(culprit).duration().as_millis(), budget.ceiling(culprit).as_millis());
+    let rounded = |duration: std::time::Duration| (duration.as_micros() + 500) / 1_000;
+    let (took, ceiling) = (rounded(timing.placed(culprit).duration()), rounded(budget.ceiling(culprit)));
     let (work, worker) = match culprit {
         Stage::Vad => ("Deciding that the caller had finished", "The endpoint"),
         Stage::Stt => ("The final transcript", "The STT"),
@@ -17,8 +18,11 @@ pub(super) fn explain(timing: &Timing, culprit: Stage, budget: &Budget) -> Strin
     let sequel = match action {
         Some(CeilingAction::Held) => return format!("The caller sounded unfinished, so the agent waited {took} ms."),
         Some(CeilingAction::Failed) => return format!("{worker} failed after {took} ms; a stored line was played."),
+        _ if timing.answer.is_none() && timing.winner.is_some() => {
+            return "The agent did not understand and asked again, which is no answer.".to_owned();
+        }
         _ if took <= ceiling => {
-            let (answer, turn) = (timing.answer_latency().unwrap_or_default().as_millis(), budget.turn.as_millis());
+            let (answer, turn) = (rounded(timing.answer_latency().unwrap_or_default()), budget.turn.as_millis());
             return format!(
                 "No stage passed its ceiling, but with the waits between them the answer took {answer} ms of {turn}."
             );

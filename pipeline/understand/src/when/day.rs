@@ -1,7 +1,7 @@
 //! One day, as it was named and as a date.
 
 use jiff::ToSpan;
-use jiff::civil::Date;
+use jiff::civil::{Date, Weekday};
 
 use super::stands_alone;
 use crate::text::{Gap, Text};
@@ -39,6 +39,8 @@ pub struct Day {
     /// "This Friday" may be today; plain "Friday" is not.
     may_be_today: bool,
     pub day: Option<i8>,
+    /// Which of the month's days, or of those with this weekday. The last is -1.
+    nth: Option<i8>,
     pub month: Option<i8>,
     months_on: Option<i32>,
     year: Option<i16>,
@@ -59,7 +61,7 @@ impl Day {
 
     /// Whether it is only "Tuesday".
     pub fn is_weekday(&self) -> bool {
-        self.weekday.is_some() && self.day.is_none() && self.days_on.is_none()
+        self.weekday.is_some() && self.day.is_none() && self.nth.is_none() && self.days_on.is_none()
     }
 
     /// Whether it is counted from today, as "tomorrow" and "next Tuesday" are.
@@ -81,7 +83,9 @@ impl Day {
         if self.refers {
             return self.days_on == Some(0);
         }
-        let counted = self.days_on.is_some() || self.months_on.is_some() || self.week.is_some() && self.day.is_none();
+        let counted = self.days_on.or(self.months_on).is_some()
+            || self.nth.is_some()
+            || self.week.is_some() && self.day.is_none();
         // People differ on "next Tuesday", so it also names the first one to come.
         let is_coming = self.week == Some(1) && self.is_weekday() && (1..=7).contains(&(date - today).get_days());
         (!counted || is_coming || self.date(today, None) == Ok(date))
@@ -97,6 +101,7 @@ impl Day {
     pub fn date(&self, today: Date, asked: Option<Date>) -> Result<Date, BadDate> {
         let named = match (self.day, self.weekday) {
             (Some(day), _) => self.in_month(day, today, asked)?,
+            (None, _) if self.nth.is_some() => self.nth_of_month(today)?,
             (None, Some(weekday)) => match asked.filter(|asked| *asked > today.saturating_add(7.days())) {
                 // After an offer in a later week, plain "Tuesday" is that week's.
                 Some(asked) if !self.is_relative() => Self { week: Some(0), ..*self }.in_week(weekday, asked),
@@ -111,6 +116,16 @@ impl Day {
             Some(weekday) if weekday != named.weekday().to_monday_one_offset() => Err(BadDate::WrongWeekday(date)),
             _ => Ok(date),
         }
+    }
+
+    fn nth_of_month(&self, today: Date) -> Result<Date, BadDate> {
+        let ahead = self.month.map(|month| i32::from(month - today.month()).rem_euclid(12));
+        let first = today.first_of_month().saturating_add(ahead.or(self.months_on).unwrap_or(0).months());
+        let Some(weekday) = self.weekday.and_then(|weekday| Weekday::from_monday_one_offset(weekday).ok()) else {
+            return Ok(first.last_of_month());
+        };
+        let missing = BadDate::NoSuchDay { month: first.month(), day: first.days_in_month() + 1 };
+        first.nth_weekday_of_month(self.nth.unwrap_or(1), weekday).map_err(|_| missing)
     }
 
     fn in_week(&self, weekday: i8, today: Date) -> Date {
@@ -152,7 +167,22 @@ impl Day {
 }
 
 pub fn read(text: &Text, at: usize) -> Option<(Day, usize)> {
-    counted(text, at).or_else(|| named(text, at))
+    counted(text, at).or_else(|| placed(text, at)).or_else(|| named(text, at))
+}
+
+/// "The first Monday in April", "the last day of the month".
+fn placed(text: &Text, at: usize) -> Option<(Day, usize)> {
+    let (words, talk) = (&text.language.days, &text.language.talk);
+    let ordinal = text.number(at).filter(|nth| nth.ordinal && (1..=4).contains(&nth.value));
+    let (nth, end) =
+        ordinal.map(|nth| (nth.value as i8, nth.end)).or(text.after(at, &words.last).map(|end| (-1, end)))?;
+    let any_day = text.find(end, &words.units).filter(|&(days, _)| days == 1 && nth < 0).map(|(_, end)| (None, end));
+    let (weekday, end) = text.find(end, &words.weekdays).map(|(weekday, end)| (Some(weekday), end)).or(any_day)?;
+    let (day, start) = (Day { weekday, nth: Some(nth), ..Day::default() }, text.after(end, &words.of)?);
+    let relative = text.find(text.skip(start, &[&talk.articles]), &words.relative_months);
+    let relative = relative.or(text.after(start, &words.the_month).map(|end| (0, end)));
+    let named = text.find(start, &words.months).map(|(month, end)| (Day { month: Some(month), ..day }, end));
+    named.or(relative.map(|(months, end)| (Day { months_on: Some(months), ..day }, end)))
 }
 
 fn named(text: &Text, at: usize) -> Option<(Day, usize)> {

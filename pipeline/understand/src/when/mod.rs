@@ -230,8 +230,10 @@ fn opens_suggestion(text: &Text, after_not: usize) -> bool {
 
 /// "March 3rd, no, the 4th" leaves one mention: March 4th.
 fn drop_corrected(text: &Text, mentions: Vec<Mention>) -> Vec<Mention> {
-    let corrects =
-        |at| text.is(at, &text.language.talk.corrections) && text.find(at, &text.language.when.bounds).is_none();
+    let (talk, words) = (&text.language.talk, &text.language.when);
+    let corrects = |at| {
+        text.is(at, &words.consequences) || text.is(at, &talk.corrections) && text.find(at, &words.bounds).is_none()
+    };
     let mut kept: Vec<Mention> = Vec::new();
     for mut mention in mentions {
         let same = |earlier: &Mention| earlier.kind.is_time() == mention.kind.is_time() && !earlier.refused;

@@ -17,7 +17,8 @@ pub enum Period {
     Week(i32, [i32; 2]),
     /// Months from this one, and likewise.
     MonthsOn(i32, [i32; 2]),
-    Month(i8, [i32; 2]),
+    /// A month, and years from this one if they were said.
+    Month(i8, Option<i32>, [i32; 2]),
     /// The week in which a day lies.
     WeekOf(Day),
     /// From today, for so many days and months.
@@ -43,7 +44,10 @@ impl Period {
                 Err(_) => [Date::MAX; 2],
             },
             Self::MonthsOn(months, days) => of_month(months, days),
-            Self::Month(month, days) => of_month(i32::from(month - today.month()).rem_euclid(12), days),
+            Self::Month(month, years, days) => {
+                let ahead = i32::from(month - today.month());
+                of_month(years.map_or(ahead.rem_euclid(12), |years| ahead + 12 * years), days)
+            }
             Self::Within(days, months) => [today, today.saturating_add(months.months()).saturating_add(days.days())],
         }
     }
@@ -84,7 +88,9 @@ pub fn read(text: &Text, at: usize) -> Option<(Period, usize)> {
         || text.follows(at, &words.of)
         || text.find_before(at, &text.language.when.bounds).is_some() && !text.is(at, &words.doubtful_months)
         || text.len() == 1;
-    text.find(start, &words.months).filter(|_| is_month).map(|(month, end)| (Period::Month(month, in_month), end))
+    let years = text.find_all(&words.relative_years).pop().map(|(years, _)| i32::from(years));
+    let (month, end) = text.find(start, &words.months).filter(|_| is_month || years.is_some())?;
+    Some((Period::Month(month, years, in_month), end))
 }
 
 /// "Tuesdays", "any Tuesday", "a weekday".

@@ -17,6 +17,9 @@ fn days_to_come() {
                 "2025-10-09",
                 &["Tomorrow morning.", "Thursday", "this Thursday", "Thursday of this week", "Thursday's fine"],
             ),
+            ("2025-11-03", &["the first Monday in November", "the 1st Monday of next month"]),
+            ("2025-10-31", &["the last day of the month", "the last Friday in October"]),
+            ("2025-10-10", &["she has soccer on Thursday, so Friday"]),
             ("2025-10-10", &["the day after tomorrow", "in two days", "in a couple of days", "this coming Friday"]),
             (
                 "2025-10-14",
