@@ -13,6 +13,9 @@ use serde_json::Value;
 const MIAS_PHONE: &str = "6175550142";
 const MIAS_BIRTHDAY: &str = "03042016";
 
+/// Two servers' models on two cores would starve each other into their timeouts.
+static CORES: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 fn clinic() -> Antiphon {
     Antiphon::file(repository("examples/clinic/agent.toml")).env("CLINIC_TIME_ZONE", "UTC")
 }
@@ -32,6 +35,7 @@ async fn answered(server: &Server, number: &str) -> Call {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn spoken_calls_move_book_cancel_and_confirm() {
+    let _cores = CORES.lock().await;
     let (clinic, mut parents) = (clinic(), parents()[..4].to_vec());
     let server = clinic.serve().await;
     let records = Records::open(&clinic);
@@ -53,28 +57,34 @@ async fn spoken_calls_move_book_cancel_and_confirm() {
     join_all(calls).await;
 }
 
+/// One server does for both, since each first start voices all the clinic's sentences.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_kill_after_the_agent_says_that_it_is_done_loses_nothing() {
-    let clinic = clinic();
+async fn the_keypad_reaches_a_person_and_cancels_a_visit_for_good() {
+    let _cores = CORES.lock().await;
+    let clinic = clinic().env("CLINIC_DESK", "sip:desk@127.0.0.1");
     let server = clinic.serve().await;
+    zero_transfers_by_refer_and_a_refusal_brings_the_agent_back(&server).await;
+    a_kill_after_the_agent_says_that_it_is_done_loses_nothing(&clinic, server).await;
+}
+
+async fn a_kill_after_the_agent_says_that_it_is_done_loses_nothing(clinic: &Antiphon, server: Server) {
     let mut call = answered(&server, MIAS_PHONE).await;
     for keys in ["4", MIAS_BIRTHDAY, "642#"] {
         press(&mut call, keys).await;
     }
-    assert_eq!(press(&mut call, "1").await["outcome"], "cancelled");
+    assert_eq!(press(&mut call, "1").await["outcome"], "cancelled", "{:#}", call.record().await);
     server.signal("KILL").await;
     server.exit().await;
     let sql = "SELECT group_concat(id) FROM appointments WHERE status = 'cancelled'";
-    assert_eq!(Records::open(&clinic).0.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "1");
+    assert_eq!(Records::open(clinic).0.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "1");
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn zero_transfers_by_refer_and_a_refusal_brings_the_agent_back() {
-    let server = clinic().env("CLINIC_DESK", "sip:desk@127.0.0.1").serve().await;
-    let mut call = answered(&server, "anonymous").await;
+async fn zero_transfers_by_refer_and_a_refusal_brings_the_agent_back(server: &Server) {
+    let mut call = answered(server, "anonymous").await;
     assert_eq!(press(&mut call, "0").await["then"], "transfer");
     assert_eq!(call.transfer("486 Busy Here").await, "sip:desk@127.0.0.1");
     let back = call.reply().await;
     assert!(back["agent_text"].as_str().unwrap().contains("couldn't reach the front desk"), "{back}");
     assert_eq!(back["step"], "message.message");
+    call.hang_up().await;
 }
