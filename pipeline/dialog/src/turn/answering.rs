@@ -169,7 +169,11 @@ impl<'a> Turn<'a> {
                 if !matches!(listener.expect, Expect::PastDate | Expect::Code) {
                     self.note(Note::new(words));
                 }
-                if self.answers_later(words, listener) {
+                // Garbled digits can pass for a date, so a number is passed over only once.
+                let is_garbled = matches!(listener.expect, Expect::Digits | Expect::Phone)
+                    && self.progress().asides > 0
+                    && self.progress().doubted.is_none();
+                if !is_garbled && self.answers_later(words, listener) {
                     self.pass_over(step);
                 } else if !self.consult(step, listener).await {
                     self.miss(step, question, &phrases.missed);

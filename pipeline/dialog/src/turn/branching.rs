@@ -44,6 +44,8 @@ impl<'a> Turn<'a> {
         let progress = self.progress();
         progress.returns += 1;
         let is_spent = progress.returns > limit;
+        // Answers that were hard to hear are still given a second try.
+        let most_misses = MAX_MISSES - u32::from(progress.returns == 1);
         let frame = self.frame_mut();
         for &step in steps {
             frame.steps[step].doubted = frame.steps[step].answer.clone().filter(|_| wrong && steps.len() > 1);
@@ -51,7 +53,7 @@ impl<'a> Turn<'a> {
         frame.reopen(flow, steps);
         for &step in steps {
             let progress = &mut frame.steps[step];
-            progress.misses = if wrong { progress.misses + 1 } else { 0 };
+            progress.misses = if wrong { (progress.misses + 1).min(most_misses) } else { 0 };
         }
         if is_spent || steps.iter().any(|&step| frame.steps[step].misses >= MAX_MISSES) {
             return self.fail();
