@@ -6,6 +6,7 @@ mod foresight;
 mod journal;
 mod link;
 mod mouth;
+mod number;
 mod phrase_book;
 mod recorder;
 mod rehearsal;
@@ -131,6 +132,7 @@ impl Call {
             recording.map(|path| Recorder::start(path, line.heard_rate, line.playout.rate(), Instant::now()));
         journal.answered(recorder.is_some());
         let CallRecord { id: call_id, from, started_at: now, .. } = journal.record.lock().clone();
+        let from = number::of_caller(&from);
         let state = agent.responder.start(Caller { call_id, from, now, can_transfer: line.can_transfer() });
         let mut running = Running {
             conversation: Conversation::new(agent.settings()),
