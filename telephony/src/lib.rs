@@ -17,6 +17,7 @@
 //! # Ok(()) }
 //! ```
 
+mod accept;
 mod bind;
 mod media;
 mod sip;

@@ -11,12 +11,12 @@ use rsipstack::transport::udp::{UdpConnection, UdpInner};
 use rsipstack::transport::{SipAddr, SipConnection};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
-use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::reply::{Reply, WRITE_LIMIT};
 use super::screen::{MESSAGE_LIMIT, Screened, body_start, declared_length, screen, to_tag};
 use crate::Media;
+use crate::accept::accept_up_to;
 
 /// One more is closed at once.
 const CONNECTION_LIMIT: usize = 512;
@@ -59,18 +59,10 @@ impl Intake {
     }
 
     pub async fn accept_tcp(self, listener: TcpListener) {
-        let mut connections = JoinSet::new();
-        loop {
-            tokio::select! {
-                biased;
-                Some(_) = connections.join_next() => {}
-                accepted = listener.accept() => match accepted {
-                    Ok(_) if connections.len() >= CONNECTION_LIMIT => self.media.tally().over_limit.add(1),
-                    Ok((stream, source)) => _ = connections.spawn(self.clone().read_tcp(stream, source)),
-                    Err(_) => sleep(PAUSE_AFTER_ERROR).await,
-                },
-            }
-        }
+        accept_up_to(CONNECTION_LIMIT, listener, &self.media, PAUSE_AFTER_ERROR, |stream, source| {
+            self.clone().read_tcp(stream, source)
+        })
+        .await;
     }
 
     async fn read_tcp(self, stream: TcpStream, source: SocketAddr) {

@@ -13,11 +13,11 @@ use rtc::stun::attributes::ATTR_USERNAME;
 use rtc::stun::message::{Message, is_stun_message};
 use tokio::net::{TcpListener, UdpSocket};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::link::{Connection, Link};
 use crate::Media;
+use crate::accept::accept_up_to;
 
 /// Above any MTU.
 const PACKET_LIMIT: usize = 2048;
@@ -114,18 +114,10 @@ impl Port {
     }
 
     pub async fn accept_tcp(self, listener: TcpListener) {
-        let mut connections = JoinSet::new();
-        loop {
-            tokio::select! {
-                biased;
-                Some(_) = connections.join_next() => {}
-                accepted = listener.accept() => match accepted {
-                    Ok(_) if connections.len() >= CONNECTION_LIMIT => self.media.tally().over_limit.add(1),
-                    Ok((stream, source)) => _ = connections.spawn(self.clone().serve(Connection::new(stream, source))),
-                    Err(_) => sleep(PAUSE_AFTER_ERROR).await,
-                },
-            }
-        }
+        accept_up_to(CONNECTION_LIMIT, listener, &self.media, PAUSE_AFTER_ERROR, |stream, source| {
+            self.clone().serve(Connection::new(stream, source))
+        })
+        .await;
     }
 
     /// Reads a connection until it closes or its call ends.
