@@ -1,8 +1,9 @@
 //! What the three stages have in common.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use crate::ProviderError;
 
@@ -14,6 +15,11 @@ pub trait Provider: Send + Sync {
 
     /// Gets ready for calls: loads and runs a model once, or checks the service and opens its pooled connections.
     async fn warm(&self) -> Result<(), ProviderError>;
+
+    /// Checks that the service is up, at no charge. It is called every few seconds.
+    async fn probe(&self) -> Result<(), ProviderError> {
+        self.warm().await
+    }
 }
 
 /// Who a provider is, for traces and records.
@@ -92,6 +98,7 @@ pub enum Urgency {
 #[derive(Clone, Debug)]
 pub struct Job {
     urgency: Arc<AtomicU8>,
+    speech_sent: Arc<OnceLock<Instant>>,
     /// The turn's W3C `traceparent`, when it is traced.
     pub traceparent: Option<String>,
 }
@@ -99,7 +106,7 @@ pub struct Job {
 impl Job {
     /// Makes a job.
     pub fn new(urgency: Urgency, traceparent: Option<String>) -> Self {
-        Self { urgency: Arc::new(AtomicU8::new(urgency as u8)), traceparent }
+        Self { urgency: Arc::new(AtomicU8::new(urgency as u8)), speech_sent: Arc::default(), traceparent }
     }
 
     /// How soon the work is needed now.
@@ -110,5 +117,15 @@ impl Job {
     /// Makes the work at least this urgent.
     pub fn raise(&self, urgency: Urgency) {
         self.urgency.fetch_max(urgency as u8, Ordering::Relaxed);
+    }
+
+    /// A synthesiser calls this when it has written a phrase to its connection. Only the first call counts.
+    pub fn mark_speech_sent(&self) {
+        self.speech_sent.get_or_init(Instant::now);
+    }
+
+    /// When the first phrase was written to a synthesiser's connection.
+    pub fn speech_sent(&self) -> Option<Instant> {
+        self.speech_sent.get().copied()
     }
 }
