@@ -23,6 +23,7 @@ mod settings;
 pub mod speech;
 mod step;
 mod turn;
+mod word_times;
 mod words;
 
 pub use action::{Action, HangUpCause, Input, Notice, Said, Speaker};

@@ -131,6 +131,7 @@ pub(crate) async fn synthesize(
     loop {
         match tokio::time::timeout(PATIENCE, utterance.events.recv()).await {
             Ok(Some(TtsEvent::Audio(audio))) => samples.extend(audio),
+            Ok(Some(TtsEvent::Word(_))) => {}
             Ok(Some(TtsEvent::PhraseDone)) => break,
             Ok(Some(TtsEvent::Failed(error))) => return Err(error),
             Ok(None) | Err(_) => {

@@ -35,7 +35,7 @@ pub async fn spoken(voice: &str, text: &str) -> Vec<i16> {
     while let Some(event) = events.recv().await {
         match event {
             TtsEvent::Audio(more) => samples.extend(more),
-            TtsEvent::PhraseDone => {}
+            TtsEvent::Word(_) | TtsEvent::PhraseDone => {}
             TtsEvent::Failed(error) => panic!("{error}"),
         }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::race::{Race, Succession};
 use crate::speech::Phrase;
 use crate::step::Step;
+use crate::word_times::WordTimes;
 use crate::words::spoken_share;
 use crate::{Action, AttemptId, CeilingAction, ChunkTiming, Interval, Moment, Settings, Sound, VoiceEvent};
 
@@ -21,6 +22,7 @@ struct Chunk {
     offset: Duration,
     length: Duration,
     packetizing: Option<Interval>,
+    word_times: WordTimes,
 }
 
 #[derive(Debug)]
@@ -81,6 +83,7 @@ impl Voicing {
             offset,
             length,
             packetizing: None,
+            word_times: WordTimes::default(),
         });
     }
 
@@ -99,6 +102,9 @@ impl Voicing {
         }
         if self.done == self.chunks.len() {
             return;
+        }
+        if let VoiceEvent::Word { letters, middle } = event {
+            return self.chunks[self.done].word_times.add(letters, middle);
         }
         for loser in self.race.settle(lane, &mut step.tally.tts) {
             step.act(Action::StopVoice(self.attempt, loser));
@@ -149,7 +155,7 @@ impl Voicing {
             Succession::TakeOver(next) => {
                 // The standby says the broken phrase again from its start.
                 if let Some(chunk) = self.chunks.get_mut(self.done) {
-                    chunk.length = Duration::ZERO;
+                    (chunk.length, chunk.word_times) = (Duration::ZERO, WordTimes::default());
                 }
                 self.action = Some(CeilingAction::FailedOver);
                 self.last_progress = step.now;
@@ -189,7 +195,10 @@ impl Voicing {
             let guess = if index < self.done { Duration::ZERO } else { PER_CHARACTER * chunk.characters as u32 };
             let words = &chunk.phrase.words;
             let into = played.saturating_sub(chunk.offset).min(chunk.length);
-            let count = spoken_share(words.iter().map(|word| word.spoken.as_str()), into, chunk.length.max(guess));
+            let spoken = words.iter().map(|word| word.spoken.as_str());
+            let is_whole = index < self.done && into == chunk.length;
+            let timed = chunk.word_times.said(spoken.clone(), into).filter(|_| !is_whole);
+            let count = timed.unwrap_or_else(|| spoken_share(spoken, into, chunk.length.max(guess)));
             words[..count].iter().map(|word| word.written.as_str())
         })
     }

@@ -65,7 +65,9 @@ impl PhraseBook {
                 if let Some(samples) = found {
                     voiced.send(TtsEvent::Audio(samples)).await.ok()?;
                 } else {
-                    while let event @ (TtsEvent::Audio(_) | TtsEvent::Failed(_)) = from_voice.recv().await? {
+                    while let event = from_voice.recv().await?
+                        && !matches!(event, TtsEvent::PhraseDone)
+                    {
                         voiced.send(event).await.ok()?;
                     }
                 }
