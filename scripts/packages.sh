@@ -60,10 +60,11 @@ need_to_build() {
 }
 
 # Debian packages these recordings. Elsewhere, unpack Asterisk's core sounds and name the folder in ASTERISK_SOUNDS.
+recorded_speech=${ASTERISK_SOUNDS:-/usr/share/asterisk/sounds/en_US_f_Allison}
+
 need_recorded_speech() {
-    local folder=${ASTERISK_SOUNDS:-/usr/share/asterisk/sounds/en_US_f_Allison}
-    have apt-get || [ -d "$folder" ] || fail "set ASTERISK_SOUNDS to a folder of Asterisk's core sounds (English, WAV)"
-    need "recorded speech" asterisk-core-sounds-en-wav "" test -d "$folder"
+    have apt-get || [ -d "$recorded_speech" ] || fail "set ASTERISK_SOUNDS to a folder of Asterisk's core sounds (English, WAV)"
+    need "recorded speech" asterisk-core-sounds-en-wav "" test -d "$recorded_speech"
 }
 
 python_tools=$PWD/target/tools/python/bin

@@ -11,17 +11,18 @@ from pathlib import Path
 
 from score_calls import Json, get
 
-from . import agreement, callers, figures, sides, tables
+from . import agreement, callers, figures, sides, tables, tradeoff
 from .chart import chart
 from .rows import PEER, ROWS, US, Results, Row
 
 # Embedded models take one call at a time on both sides. On the mocks, more calls at once only make the run shorter.
 OUR_CALLS, OUR_MOCK_TURNS, OUR_EMBEDDED_TURNS = 15, 75, 60
+CHECKS = ("endpoint", "agreement")
 
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("rows", nargs="+", choices=[*ROWS, "agreement"])
+    parser.add_argument("rows", nargs="+", choices=[*ROWS, *CHECKS])
     parser.add_argument("--binary", type=Path, default=sides.ROOT / "target/release/antiphon")
     parser.add_argument("--shared", type=Path, default=sides.ROOT.parent / "shared", help="the referee, mocks and peer")
     parser.add_argument("--speech", type=Path, help="a folder of your own recordings")
@@ -42,7 +43,7 @@ def lacking(name: str, args: argparse.Namespace) -> str | None:
     """What keeps a row from running."""
     if args.has_referee:
         return "--noise needs --speech" if name == "noise" and args.noise and not args.speech else None
-    if name == "agreement" or ROWS[name].mock:
+    if name in CHECKS or ROWS[name].mock:
         return f"it needs the referee and the mock providers, and {args.shared}/tools does not have them"
     if not args.speech:
         return "name a folder of WAV files with --speech"
@@ -101,7 +102,7 @@ def main() -> None:
     # The row in noise is judged against the quiet one.
     wanted = {*args.rows, *(["embedded"] if "noise" in args.rows else [])}
     names = []
-    for name in filter(wanted.__contains__, [*ROWS, "agreement"]):
+    for name in filter(wanted.__contains__, [*ROWS, *CHECKS]):
         if cause := lacking(name, args):
             print(f"Not run: {name}: {cause}.")
         else:
@@ -127,6 +128,11 @@ def main() -> None:
     if picture := chart(results, tables.machine()):
         (args.out / "latency.svg").write_text(picture)
         print(f"The chart is {args.out / 'latency.svg'}.\n")
+    if "endpoint" in names:
+        points = tradeoff.sweep(args.binary.parent / "examples/endpointing", args.shared)
+        args.out.mkdir(parents=True, exist_ok=True)
+        (args.out / "endpoint.svg").write_text(tradeoff.plot(points, results.get("instant", {}).get(PEER)))
+        print(tradeoff.against_a_timer(points), f"The plot is {args.out / 'endpoint.svg'}.\n", sep="\n")
     if "agreement" in names:
         print(agreement.measure(args.binary, args.shared, fresh(args.out / "agreement")))
     if failures := [cause for row in results.values() for side in row.values() for cause in side["failed_calls"]]:

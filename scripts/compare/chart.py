@@ -7,10 +7,26 @@ from .rows import PEER, ROWS, US, Results, at
 COLOURS = {US: "#1769d2", PEER: "#9aa3ad"}
 WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 760, 190, 130, 62, 20, 14
 BUDGET_MS = 500
+GREY = 'fill="#59636e"'
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y:.0f}" {style}>{escape(words)}</text>'
+
+
+def picture(heading: str, caption: str, height: int, marks: list[str]) -> str:
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" role="img"'
+            ' font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">',
+            f"<title>{escape(heading)}</title>",
+            f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
+            text(16, 26, heading, 'font-size="16" font-weight="600"'),
+            text(16, 45, caption, GREY),
+            *marks,
+            "</svg>\n",
+        ]
+    )
 
 
 def chart(results: Results, machine: str) -> str | None:
@@ -36,19 +52,7 @@ def chart(results: Results, machine: str) -> str | None:
             y += BAR
         y += GAP
     budget, height = LEFT + BUDGET_MS * scale, y + 22
-    heading = "From the caller's last word to the agent's first sound"
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" role="img"'
-            ' font-family="system-ui, sans-serif" font-size="13" fill="#1f2328">',
-            f"<title>{escape(heading)}</title>",
-            f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
-            text(16, 26, heading, 'font-size="16" font-weight="600"'),
-            text(16, 45, f"Median over SIP with real speech, on {machine}. Shorter is better.", 'fill="#59636e"'),
-            *marks,
-            f'<path d="M{budget:.0f} {TOP - 4}V{y - 6}" stroke="#59636e" stroke-dasharray="3 3"/>',
-            text(budget, y + 9, f"{BUDGET_MS} ms", 'text-anchor="middle" fill="#59636e"'),
-            *labels,
-            "</svg>\n",
-        ]
-    )
+    marks.append(f'<path d="M{budget:.0f} {TOP - 4}V{y - 6}" stroke="#59636e" stroke-dasharray="3 3"/>')
+    marks.append(text(budget, y + 9, f"{BUDGET_MS} ms", f'text-anchor="middle" {GREY}'))
+    caption = f"Median over SIP with real speech, on {machine}. Shorter is better."
+    return picture("From the caller's last word to the agent's first sound", caption, height, marks + labels)

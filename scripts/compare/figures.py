@@ -47,28 +47,24 @@ def records(http: int, turns: list[Json]) -> dict[str, Json]:
     return calls
 
 
-def hand_offs(stages: Json) -> float:
-    """Final transcript to request written, and audio to packet sent.
-
-    The engine asks for the final in the step that notices the pause, and for speech in the step that completes a
-    phrase, so each of those two hand-offs has one stamp for both its ends.
-    """
-    stt, dispatch = stages["stt.finalize"], stages["llm.dispatch"]
-    idle = max(0.0, dispatch["start_ms"] - stt["start_ms"] - stt["duration_ms"])
-    return float(idle + dispatch["duration_ms"] + stages["rtp.packetize"]["duration_ms"])
+def was_joined(turn: Json) -> bool:
+    """The caller went on before they could have heard the reply, so both halves became one turn."""
+    return any(attempt["reason"] == "joined" for attempt in turn["speculation"]["lost"])
 
 
 def from_the_api(turns: list[Json], calls: dict[str, Json]) -> Json:
     joined = join(turns, calls)
     every = [turn for call in calls.values() for turn in call["turns"]]
     stamped = [turn["stages"] for turn in every if turn["answer_ms"] is not None]
+    talked_over = [ours[0] for wire, ours in joined if ours and "stop_ms" in wire]
     heard = [(wire, words(" ".join(turn["caller_text"] for turn in ours))) for wire, ours in joined]
     phrase_words = [word in text for wire, text in heard for word in words(" ".join(wire.get("phrases", [])))]
     return {
-        "interrupted": sum(ours[0]["interrupted"] for wire, ours in joined if ours and "stop_ms" in wire),
+        "interrupted": sum(turn["interrupted"] for turn in talked_over),
+        "joined": sum(was_joined(turn) for turn in talked_over if not turn["interrupted"]),
         "stt_model": next((stages["stt.finalize"]["model"] for stages in stamped), None),
         "words_said": len(phrase_words),
         "words_heard": sum(phrase_words),
-        "hand_offs_ms": spread([hand_offs(stages) for stages in stamped]),
+        "hand_offs_ms": spread([sum(turn["hand_offs_ms"].values()) for turn in every if turn["hand_offs_ms"]]),
         "stages": {stage: spread([stages[stage]["duration_ms"] for stages in stamped]) for stage in STAGES},
     }

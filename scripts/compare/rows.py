@@ -70,6 +70,7 @@ def barge(sides: dict[str, Json], _: Results) -> Iterator[Target]:
     yield Target("silent within, p95, ms", at(ours, "stop_ms", "p95"), 300)
     talked_over = max(ours["turns"] - ours["skipped"], 1)
     yield Target("recorded as `interrupted`, %", 100 * ours["interrupted"] / talked_over, 100, at_least=True)
+    yield Target("that or joined, %", 100 * (ours["interrupted"] + ours["joined"]) / talked_over, 100, at_least=True)
 
 
 def embedded(sides: dict[str, Json], _: Results) -> Iterator[Target]:
