@@ -48,6 +48,7 @@ impl Speech {
             loop {
                 let stretch = match events.recv().await.ok_or("the STT closed its stream")? {
                     SttEvent::Transcript(stretch) => stretch,
+                    SttEvent::Signal(_) => continue,
                     SttEvent::Failed(error) => return Err(error.to_string()),
                 };
                 let is_last = stretch.is_final && stretch.end >= speech_ends;
@@ -71,7 +72,7 @@ impl Speech {
         while let Some(event) = events.recv().await {
             match event {
                 TtsEvent::Audio(more) => sound.extend(more),
-                TtsEvent::PhraseDone => {}
+                TtsEvent::Word(_) | TtsEvent::PhraseDone => {}
                 TtsEvent::Failed(error) => return Err(error.to_string()),
             }
         }
