@@ -3,7 +3,7 @@
 use antiphon_understand::Heard;
 
 /// Words that add nothing to a yes. Any other must come from the question.
-const HARMLESS: &str = "yes yeah yep yup yea ya yah aye sure ok okay alright all right correct exactly absolutely \
+const HARMLESS: &str = "yes yeah yay yep yup yea ya yah aye sure ok okay alright all right correct exactly absolutely \
     definitely certainly indeed totally of course fine good great perfect excellent wonderful awesome lovely nice cool \
     fantastic super brilliant much better best works work sounds sound looks seems suits confirm confirmed agreed deal \
     go ahead proceed do does did take got have bet please thanks thank you so very really just a lot appreciate bye \

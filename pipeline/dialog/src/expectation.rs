@@ -49,11 +49,13 @@ impl Expectation {
         let named =
             || listener.candidates.iter().flat_map(|one| &one.choice.words).cloned().collect::<Vec<_>>().join(" ");
         match listener.expect {
-            Expect::YesNo => "yes no".into(),
+            Expect::YesNo => "yes yeah correct no".into(),
             Expect::Date | Expect::TimeRange => format!("{WEEKDAYS} {MONTHS} tomorrow week after before"),
             Expect::PastDate => MONTHS.into(),
             Expect::Name | Expect::Text => named(),
-            Expect::Choice => format!("first second {}", named().replace(|c: char| c.is_ascii_digit(), "")),
+            Expect::Choice => {
+                format!("first second earlier later {}", named().replace(|c: char| c.is_ascii_digit(), ""))
+            }
             Expect::Digits | Expect::Phone => "0 1 2 3 4 5 6 7 8 9".into(),
             Expect::Time | Expect::Code => String::new(),
         }

@@ -20,6 +20,8 @@ pub(crate) struct Frame {
     pub corrections: u32,
     /// The last `time_range` answered.
     pub range: Option<TimeRange>,
+    /// The row that the caller meant before the flow began.
+    pub meant: Option<Value>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -34,6 +36,10 @@ pub(crate) struct Progress {
     pub misses: u32,
     /// How often the question has been put aside for something else.
     pub asides: u32,
+    /// How many turns that did not answer it have not been counted as misses.
+    pub excuses: u32,
+    /// The caller has been asked whether an urgent rule applies.
+    pub queried: bool,
     /// How often a branch of this step has gone back.
     pub returns: u32,
     /// How many sets of options have been turned down.
@@ -52,6 +58,7 @@ impl Frame {
             floor: 0,
             corrections: 0,
             range: None,
+            meant: None,
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::note::Note;
 use crate::values::Candidate;
-use crate::wording::{self, AND, IT, KEEP};
+use crate::wording::{self, AND, BOTH, IT, KEEP};
 
 const PHONE_DIGITS: usize = 10;
 const KEY_LETTERS: [&str; 8] = ["abc", "def", "ghi", "jkl", "mno", "pqrs", "tuv", "wxyz"];
@@ -76,7 +76,9 @@ impl Listener {
             Expect::Time => Reading::of_time(heard.expected_time()),
             Expect::TimeRange => Reading::of_range(heard.time_range(self.now)),
             Expect::Digits => Reading::of_text(heard.digits(&self.lengths)),
-            Expect::Phone => Reading::of_text(heard.phone()),
+            Expect::Phone => Reading::of_text(
+                heard.phone().or_else(|| heard.digits(&self.lengths).filter(|_| !self.lengths.is_empty())),
+            ),
             Expect::Code => Reading::of_text(heard.code(&self.lengths)),
             Expect::Name if self.candidates.is_empty() => Reading::of_text(heard.name()),
             Expect::Name if wording::without_kin(words) != words.replace('’', "'") => {
@@ -129,20 +131,31 @@ impl Listener {
             Expect::YesNo | Expect::Choice | Expect::Text => Some(1),
             Expect::Date | Expect::TimeRange | Expect::Time => Some(4),
             Expect::PastDate => Some(8),
-            Expect::Phone => Some(PHONE_DIGITS + 1),
+            Expect::Phone => self.lengths.iter().copied().chain([PHONE_DIGITS + 1]).max(),
             Expect::Digits | Expect::Code => self.lengths.iter().copied().max(),
             Expect::Name => None,
         }
     }
 
-    /// The words are the first groups of a number. Those that lack one digit are more likely misheard.
+    /// The words are the first groups of a number. Those that lack one digit, or have words among them, are more likely
+    /// misheard.
     pub fn is_begun(&self, words: &str) -> bool {
         let least = match self.expect {
-            Expect::Phone => Some(PHONE_DIGITS - 2),
+            Expect::Phone => self.lengths.iter().copied().chain([PHONE_DIGITS - 2]).min(),
             Expect::Digits => self.lengths.iter().copied().min(),
             _ => None,
         };
-        least.zip(Heard::new(words).digits(&[])).is_some_and(|(least, said)| said.len() >= 2 && said.len() + 2 <= least)
+        let heard = Heard::new(words);
+        let said = heard.digits(&[]).filter(|_| !heard.has_broken_digits());
+        least.zip(said).is_some_and(|(least, said)| said.len() >= 2 && said.len() + 2 <= least)
+    }
+
+    /// The words may be the rest of an answer. They are no new start, and what goes on with a number is digits.
+    pub fn may_go_on_with(&self, words: &str) -> bool {
+        let is_number = matches!(self.expect, Expect::Digits | Expect::Phone);
+        let heard = Heard::new(words);
+        self.words(words) == Reading::Nothing
+            && (!is_number || heard.digits(&[]).is_some() && !heard.has_broken_digits())
     }
 
     /// The words are the question's last ones, as "cancel it" is to "Shall I cancel it?".
@@ -167,6 +180,16 @@ impl Listener {
             Expect::Text => Expected::Text,
         };
         self.hear(words).fit(expected, self.now)
+    }
+
+    /// The options that "both" or "Monday and Thursday" asks for. Empty unless there are several.
+    pub fn several(&self, words: &str) -> Vec<Value> {
+        let heard = self.hear(words);
+        let is_all = wording::has_any(words, &BOTH);
+        let picks: Vec<_> = words.split(AND).map(|part| self.hear(part).choice(&self.choices(), self.now)).collect();
+        let wanted = (0..self.candidates.len()).filter(|&at| is_all || picks.contains(&Pick::One(at)));
+        let wanted: Vec<_> = wanted.map(|at| self.candidates[at].value.clone()).collect();
+        if wanted.len() < 2 || heard.has_phrase(KEEP) || heard.request().is_some() { Vec::new() } else { wanted }
     }
 
     /// The one candidate that passes the test.

@@ -8,6 +8,7 @@ use jiff::civil::DateTime;
 use serde_json::Value;
 
 use crate::listener::{Listener, Reading};
+use crate::values::Candidate;
 use crate::wording::{self, AND, LOOKING_BACK, TIME_OPENERS, TOWARDS};
 
 /// Longer words are not searched for a place to part them.
@@ -20,11 +21,13 @@ pub(crate) struct Note {
     rest: String,
     day_used: bool,
     time_used: bool,
+    /// Its "both" or "Mia and Leo" has been seen to.
+    is_counted: bool,
 }
 
 impl Note {
     pub fn new(words: &str) -> Self {
-        Self { whole: words.into(), rest: words.into(), day_used: false, time_used: false }
+        Self { whole: words.into(), rest: words.into(), day_used: false, time_used: false, is_counted: false }
     }
 
     /// The words answered a question of this kind, which has used its part of them.
@@ -46,6 +49,33 @@ impl Note {
         self.rest.clear();
     }
 
+    /// The words, unless the tasks that they ask for have been counted already.
+    pub fn uncounted(&self) -> Option<&str> {
+        (!self.is_counted).then_some(&self.whole)
+    }
+
+    pub fn counted(&self) -> Self {
+        Self { is_counted: true, ..self.clone() }
+    }
+
+    /// The words on either side of each "and", less any "'s".
+    pub fn pairs(&self) -> Vec<[String; 2]> {
+        let whole = wording::without_kin(&self.whole).replace("'s", "");
+        let plain = |word: &str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_owned();
+        let words: Vec<_> = whole.split_whitespace().map(plain).collect();
+        words
+            .windows(3)
+            .filter(|three| three[1] == AND.trim())
+            .map(|three| [three[0].clone(), three[2].clone()])
+            .collect()
+    }
+
+    /// The two candidates of "Mia and Leo".
+    pub fn pair_among<'a>(&self, candidates: &'a [Candidate]) -> Option<[&'a Candidate; 2]> {
+        let named = |word: &str| candidates.iter().find(|one| one.label().to_lowercase() == word.to_lowercase());
+        self.pairs().iter().find_map(|[first, second]| Some([named(first)?, named(second)?]))
+    }
+
     /// Takes out the answer to a question, if the words plainly hold one. The candidate `not` is never picked.
     pub fn take(&mut self, listener: &Listener, not: Option<&Value>) -> Reading {
         let (heard, now) = (Heard::new(&self.rest), listener.now);
@@ -59,7 +89,7 @@ impl Note {
                 Reading::of_range(wanted.time_range(now))
             }
             Expect::Digits | Expect::Phone => return self.take_number(listener),
-            Expect::PastDate if !self.day_used => return self.take_past_date(now),
+            Expect::PastDate if !self.day_used && heard.marks_a_date() => return self.take_past_date(now),
             Expect::Code if self.rest.contains(|c: char| c.is_ascii_digit()) && not.is_some() => {
                 listener.words(&self.rest)
             }
@@ -68,7 +98,11 @@ impl Note {
                 let heard = Heard::new(&wording::without_kin(&self.whole).replace("'s", ""));
                 // April and June are children too, but not in a date.
                 let is_named = |word: &String| heard.has_phrase(word) && !is_month(word, now);
-                return listener.only(|one| Some(&one.value) != not && one.choice.words.iter().any(is_named));
+                let first = self.pair_among(&listener.candidates).filter(|_| listener.expect == Expect::Name);
+                return match first.filter(|_| not.is_none()) {
+                    Some([first, _]) => Reading::Value(first.value.clone()),
+                    None => listener.only(|one| Some(&one.value) != not && one.choice.words.iter().any(is_named)),
+                };
             }
             _ => Reading::Nothing,
         };
@@ -82,7 +116,9 @@ impl Note {
     fn take_number(&mut self, listener: &Listener) -> Reading {
         let is_date = |words: &str| matches!(Heard::new(words).past_date(listener.now), Some(Ok(_)));
         let both_ways = partings(&self.rest).into_iter().flat_map(|(a, b)| [(a.clone(), b.clone()), (b, a)]);
-        let mut beside_date = both_ways.filter(|(number, date)| listener.words(number).answers() && is_date(date));
+        let mut beside_date = both_ways.filter(|(number, date)| {
+            listener.words(number).answers() && is_date(date) && Heard::new(date).marks_a_date()
+        });
         if let Some((number, date)) = beside_date.next() {
             self.rest = date;
             return listener.words(&number);

@@ -44,17 +44,24 @@ pub struct State {
     pub(crate) disowned: Option<Value>,
     /// The last flow that ran on something given.
     pub(crate) last_task: Option<usize>,
+    /// The caller's own row that the last task was about.
+    pub(crate) picked: Option<Picked>,
+    /// The tasks that follow this one, in order.
+    pub(crate) encores: Vec<Encore>,
     /// How often each flow has failed.
     pub(crate) failures: BTreeMap<usize, u32>,
     /// What the caller has said in this task, which may answer steps to come.
     pub(crate) notes: Vec<Note>,
     pub(crate) pending: Pending,
-    /// The turns in a row that matched nothing.
+    /// The turns that have matched nothing, since one matched or an outcome was reached.
     pub(crate) unmatched: u32,
     /// What "say that again" repeats.
     pub(crate) last_said: String,
     /// What the last reply said of a write.
     pub(crate) news: String,
+    pub(crate) news_outcome: Option<String>,
+    /// Free text that was put aside to ask whether an urgent rule applies.
+    pub(crate) queried_text: Option<String>,
     pub(crate) reply_cut: bool,
     pub(crate) question_cut: bool,
     pub(crate) waiting: bool,
@@ -62,6 +69,34 @@ pub struct State {
     pub(crate) expectation: Expectation,
     pub(crate) step: Option<String>,
     pub(crate) outcome: Option<String>,
+}
+
+/// One of the caller's rows, and those that it was picked from.
+#[derive(Clone, Debug)]
+pub(crate) struct Picked {
+    pub task: usize,
+    pub row: Value,
+    pub others: Vec<Value>,
+}
+
+/// A task that the caller has asked to have done once more.
+#[derive(Clone, Debug)]
+pub(crate) struct Encore {
+    pub task: usize,
+    pub subject: Subject,
+    /// The words that asked for it.
+    pub note: Note,
+}
+
+/// What a task is done for, the second time.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Subject {
+    /// Another of the same person's rows.
+    Row(Value),
+    /// Another of the rows that the given name was picked from.
+    Namesake(Value),
+    /// Somebody who has yet to be identified.
+    Stranger,
 }
 
 /// What the last reply asked, besides a step's own question.

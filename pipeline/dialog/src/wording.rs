@@ -1,7 +1,7 @@
 //! How values are put into English.
 
 use antiphon_agent::Filter;
-use antiphon_understand::{BadDate, TimeRange};
+use antiphon_understand::{BadDate, Heard, TimeRange};
 use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
@@ -19,7 +19,19 @@ pub(crate) const JOINTS: [&str; 4] = [AND, " but ", " so ", " because "];
 pub(crate) const AND: &str = " and ";
 /// After a name, these make it somebody else's: "Mia's brother".
 const KIN: [&str; 7] = ["twin", "brother", "sister", "sibling", "little", "big", "older"];
-pub(crate) const THE_OTHER: [&str; 3] = ["the other one", "the other time", "the other appointment"];
+pub(crate) const SIBLINGS: [&str; 5] = ["twin", "brother", "sister", "sibling", "other child"];
+pub(crate) const THE_OTHER: [&str; 4] = ["the other one", "the other time", "the other appointment", "the other visit"];
+pub(crate) const BOTH: [&str; 4] = ["both", "all of them", "all three", "the two of them"];
+/// With one of these, "both" speaks of people.
+pub(crate) const PEOPLE: [&str; 7] = ["kids", "children", "twins", "boys", "girls", "sons", "daughters"];
+/// These ask for the same again. So does "too", where it ends a clause.
+pub(crate) const AS_WELL: [&str; 5] = ["also", "as well", "same for", "same thing for", "same with"];
+pub(crate) const TOO: &str = "too";
+pub(crate) const PLEASE: &str = "please";
+/// After these, "'s" shows no owner.
+pub(crate) const PRONOUNS: [&str; 9] = ["that", "it", "he", "she", "there", "here", "what", "who", "let"];
+/// "Make it eleven" changes what was just spoken of.
+pub(crate) const MAKE: &str = "make";
 pub(crate) const SAME_TIME: [&str; 1] = ["same time"];
 pub(crate) const LATER: [&str; 2] = ["later", "after that"];
 pub(crate) const EARLIER: [&str; 2] = ["earlier", "before that"];
@@ -45,6 +57,18 @@ pub(crate) const KEEP: &str = "keep";
 pub(crate) const IT: &str = "it";
 pub(crate) const YES_NO: [&str; 2] = ["Yes.", "No."];
 pub(crate) const PLACES: [&str; 3] = ["The first one.", "The second one.", "The third one."];
+
+/// Whether any of these phrases was said, and not denied.
+pub(crate) fn has_any(words: &str, phrases: &[&str]) -> bool {
+    let heard = Heard::new(words);
+    phrases.iter().any(|phrase| heard.has_phrase(phrase))
+}
+
+/// The words, parted at punctuation and at "and". A mark stays with its clause.
+pub(crate) fn clauses(words: &str) -> Vec<&str> {
+    let parts = words.split_inclusive([',', '.', '?', '!', ';']).flat_map(|part| part.split(AND));
+    parts.filter(|part| part.contains(char::is_alphanumeric)).collect()
+}
 
 /// The words, in which "Mia's brother" no longer names Mia.
 pub(crate) fn without_kin(words: &str) -> String {

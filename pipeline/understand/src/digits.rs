@@ -104,6 +104,11 @@ pub fn count(text: &Text, piece: fn(&Text, usize) -> Option<Piece>) -> usize {
     runs.iter().map(|run| readings(run)[0].len()).sum()
 }
 
+/// Whether other words stand among the digits since the last correction.
+pub fn is_broken(text: &Text) -> bool {
+    text.tries().pop().is_some_and(|range| runs(text, range, digit_piece).len() > 1)
+}
+
 pub fn phone(text: &Text) -> Option<String> {
     let words = &text.language.numbers;
     let (national, country) = (words.national_length, words.country_code.as_str());

@@ -81,16 +81,24 @@ pub fn fit(heard: &Heard, expected: Expected<'_>, now: DateTime) -> Fit {
             ),
             Some(Err(BadDate::NoYear)) => Fit::Unfinished,
             Some(Err(_)) => Fit::Unknown,
+            // Nothing comes after the year, so the day of "June 2022" was lost.
+            None if last.is_figures()
+                && last.text.len() == 4
+                && !text.find_all(&text.language.days.months).is_empty() =>
+            {
+                Fit::Unknown
+            }
             None if ends_on_month || count(text, digit_piece) > 0 || text.number(end - 1).is_some() => Fit::Unfinished,
             None => Fit::Unknown,
         },
         Expected::Time => whole_if(heard.expected_time().is_some() && !ends_on_hour()),
         // A day alone is often followed by a time.
-        Expected::TimeRange => whole_if(
-            heard.time_range(now).is_some()
-                && mentions(text, true).last().is_none_or(|last| !matches!(last.kind, Kind::Day(_)))
-                && !ends_on_hour(),
-        ),
+        Expected::TimeRange => {
+            let said = mentions(text, true);
+            let has_time = text.has(&text.language.when.any) || said.iter().any(|mention| mention.kind.is_time());
+            let ends_on_day = said.last().is_some_and(|last| matches!(last.kind, Kind::Day(_)));
+            whole_if(heard.time_range(now).is_some() && (!ends_on_day || has_time && !may_grow) && !ends_on_hour())
+        }
         Expected::Digits(lengths) => string(heard.digits(lengths), count(text, digit_piece), lengths),
         Expected::Code(lengths) => string(heard.code(lengths), count(text, code_piece), lengths),
         Expected::Phone => match heard.phone() {

@@ -100,6 +100,11 @@ impl Heard {
         past_date::past_date(&self.text, now.date())
     }
 
+    /// Whether more than bare digits point to a past date: a month, a whole year, slashes or a word such as "born".
+    pub fn marks_a_date(&self) -> bool {
+        past_date::is_marked(&self.text)
+    }
+
     /// Whether the question or the answer speaks of a birth.
     pub fn is_about_birth(&self) -> bool {
         self.asked.iter().chain([&self.text]).any(|text| text.has(&text.language.days.birth))
@@ -124,6 +129,11 @@ impl Heard {
     /// Digits, of one of these lengths if any are given.
     pub fn digits(&self, lengths: &[usize]) -> Option<String> {
         digits::string(&self.text, lengths, digits::digit_piece)
+    }
+
+    /// Whether other words stand among the digits, as when a recognizer takes some digits for words.
+    pub fn has_broken_digits(&self) -> bool {
+        digits::is_broken(&self.text)
     }
 
     /// Digits where none may have been asked for: those of a day or a time do not count, nor does "the later one".

@@ -150,6 +150,7 @@ pub struct Numbers {
 #[serde(deny_unknown_fields)]
 pub struct Letters {
     pub as_in: List,
+    pub alike: Vec<String>,
     pub labels: List,
     pub around_names: List,
     pub plain: Table<char>,

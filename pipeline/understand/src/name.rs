@@ -9,6 +9,8 @@ use crate::text::Text;
 
 /// No name has more, and a sentence that does is not an answer.
 const MAX_WORDS: usize = 4;
+/// Shorter names are often one letter apart, as Maria and Mario are.
+const LONG_NAME: usize = 6;
 
 /// How well a word that was heard matches a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +43,16 @@ pub fn likeness(heard: &str, name: &str, language: &Language) -> Option<Likeness
     // Metaphone drops the vowels, so by itself it would take Emma for Amy.
     let closeness = strsim::normalized_damerau_levenshtein(&heard_sound, &name_sound);
     (closeness >= if same_consonants { 0.5 } else { 0.8 }).then_some(Likeness::Near)
+}
+
+/// Up to half the letters are ones that sound like the name's, and in a long name one more may be any.
+fn is_misspelled(letters: &str, name: &str, language: &Language) -> bool {
+    let is_alike = |&(a, b): &(char, char)| language.letters.alike.iter().any(|set| set.contains(a) && set.contains(b));
+    let (alike, others): (Vec<_>, Vec<_>) =
+        letters.chars().zip(name.chars()).filter(|(a, b)| a != b).partition(is_alike);
+    letters.len() == name.len()
+        && alike.len() + others.len() <= name.len() / 2
+        && others.len() <= usize::from(name.len() >= LONG_NAME)
 }
 
 /// The places of the words that may be a name, after the last correction that has any.
@@ -85,6 +97,10 @@ pub fn among(text: &Text, names: &[&str]) -> Pick {
     let exact = those(&|name| forms(name).iter().any(|form| spelled.contains(form)));
     if !exact.is_empty() {
         return Pick::of(exact);
+    }
+    let is_misheard = |form: &String| spelled.iter().any(|letters| is_misspelled(letters, form, text.language));
+    if let [only] = those(&|name| forms(name).iter().any(is_misheard))[..] {
+        return Pick::One(only);
     }
     // A recognizer may cut a name in two, and at a word that is otherwise ignored: "Me a", "A den".
     let words = candidates(text);

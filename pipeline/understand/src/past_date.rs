@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::civil::Date;
 
 use crate::number::Number;
-use crate::text::Text;
+use crate::text::{Gap, Text};
 use crate::when::BadDate;
 
 const EARLIEST_YEAR: i16 = 1900;
@@ -32,6 +32,14 @@ pub fn past_date(text: &Text, today: Date) -> Option<Result<Date, BadDate>> {
         Ok(date) if date > today => Err(BadDate::Future(date)),
         Ok(date) => Ok(date),
     })
+}
+
+/// Almost any four to eight digits can be cut into a date, so one that nobody asked for needs a sign that it is one.
+pub fn is_marked(text: &Text) -> bool {
+    let words = &text.language.days;
+    let is_year = |at| text.figures(at).is_some_and(|year| year.len() == 4 && ["19", "20"].contains(&&year[..2]));
+    text.has(&words.birth)
+        || (0..text.len()).any(|at| text.find(at, &words.months).is_some() || text.gap(at) == Gap::Slash || is_year(at))
 }
 
 fn parts(text: &Text, range: Range<usize>, today: Date) -> Parts {

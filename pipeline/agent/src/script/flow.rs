@@ -136,7 +136,8 @@ pub struct Question {
     pub hear_all: bool,
     /// Phrases that may stand beside a yes to a `hear_all` question.
     pub allow: Vec<String>,
-    /// How many characters `digits` or a `code` may have. Empty allows any number.
+    /// How many characters `digits` or a `code` may have. Empty allows any number. For a `phone`, the lengths of other
+    /// numbers that are taken too.
     pub lengths: Vec<usize>,
     /// What a `choice` or a `name` picks from.
     pub among: Option<Among>,

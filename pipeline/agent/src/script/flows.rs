@@ -46,6 +46,10 @@ pub(super) fn read(named: &[(&str, Field<'_>)], entered: &[usize], around: &Surr
             return Err(outline.section.source.error(outline.fields[step].offset, cause));
         }
     }
+    if let Some((flow, step)) = endless_step(&flows) {
+        let cause = format!("this step of `{}` leads back to itself, and no answer or result leads out", names[flow]);
+        return Err(outlines[flow].section.source.error(outlines[flow].fields[step].offset, cause));
+    }
     match unreachable_flow(&flows, entered) {
         Some(flow) => Err(named[flow].1.error("is unreachable; give it `examples`, or lead to it with `goto`")),
         None => Ok(flows),
@@ -237,4 +241,23 @@ fn unreachable_flow(flows: &[Flow], entered: &[usize]) -> Option<usize> {
             .chain(flow.needs)
             .collect()
     })
+}
+
+/// A step, and its flow, that comes round again with no branch, condition, question or tool on the way.
+fn endless_step(flows: &[Flow]) -> Option<(usize, usize)> {
+    let onward = |&(flow, at): &(usize, usize)| {
+        let step = flows[flow].steps.get(at).filter(|step| step.on.is_empty() && step.condition.is_none())?;
+        let next = match &step.then.next {
+            Next::Step => (flow, at + 1),
+            Next::Skip(later) => (flow, *later),
+            Next::Again { steps, .. } => (flow, *steps.iter().min()?),
+            Next::Flow(other) => (*other, usize::from(flows[*other].rechecks)),
+            Next::End | Next::Listen | Next::HangUp => return None,
+        };
+        let repeats_itself = next == (flow, at) && matches!(step.then.next, Next::Again { .. });
+        (step.action == Action::Nothing || repeats_itself).then_some(next)
+    };
+    let all: Vec<_> =
+        (0..flows.len()).flat_map(|flow| (0..flows[flow].steps.len()).map(move |at| (flow, at))).collect();
+    all.iter().copied().find(|step| std::iter::successors(onward(step), onward).take(all.len()).any(|at| at == *step))
 }

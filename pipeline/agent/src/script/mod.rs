@@ -88,6 +88,8 @@ pub struct Unmatched {
     pub keypad: Option<String>,
     /// The flow that is run the third time, on a line that can transfer.
     pub person: Option<usize>,
+    /// The flow that is suggested instead, on any other line.
+    pub message: Option<usize>,
 }
 
 /// How the LLM's answers are kept.
@@ -111,11 +113,11 @@ impl Script {
             .collect::<Result<_>>()?;
         let rules: Vec<_> =
             named(files, "rules")?.iter().map(|(name, field)| rule(name, field, &scope)).collect::<Result<_>>()?;
-        let unmatched = top.read("unmatched", |field| unmatched(field, &names))?;
+        let unmatched = top.read("unmatched", |field| unmatched(field, &named_flows))?;
         let entered: Vec<_> = rules
             .iter()
             .filter_map(|rule| if let Next::Flow(flow) = rule.then.next { Some(flow) } else { None })
-            .chain(unmatched.as_ref().and_then(|unmatched| unmatched.person))
+            .chain(unmatched.iter().flat_map(|unmatched| unmatched.person.into_iter().chain(unmatched.message)))
             .collect();
         let targets: Vec<_> = transfers.iter().map(|(name, _)| name.as_str()).collect();
         let flows = flows::read(&named_flows, &entered, &step::Surroundings { tools, transfers: &targets })?;
@@ -198,14 +200,21 @@ fn answer(name: &str, field: &Field<'_>, scope: &Scope<'_>) -> Result<Answer> {
     Ok(Answer { name: name.into(), examples, say })
 }
 
-fn unmatched(field: &Field<'_>, flows: &[&str]) -> Result<Unmatched> {
-    let section = field.section()?.only(&["say", "keypad", "person"])?;
+fn unmatched(field: &Field<'_>, flows: &[(&str, Field<'_>)]) -> Result<Unmatched> {
+    let section = field.section()?.only(&["say", "keypad", "person", "message"])?;
+    let names: Vec<_> = flows.iter().map(|&(name, _)| name).collect();
+    let suggested = |field: &Field<'_>| {
+        let flow = position(field, "flow", &names)?;
+        let missing = || field.error("names a flow with no `suggest`; give it the question that offers it");
+        flows[flow].1.section()?.get("suggest").map(|_| flow).ok_or_else(missing)
+    };
     Ok(Unmatched {
         say: section
             .read("say", spoken)?
             .ok_or_else(|| field.error("needs `say`, an offer of what the agent can do"))?,
         keypad: section.read("keypad", spoken)?,
-        person: section.read("person", |field| position(field, "flow", flows))?,
+        person: section.read("person", |field| position(field, "flow", &names))?,
+        message: section.read("message", suggested)?,
     })
 }
 

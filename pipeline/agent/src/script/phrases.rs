@@ -29,6 +29,7 @@ macro_rules! phrases {
 phrases! {
     anything_else = "Is there anything else?", "A flow has ended.";
     how_can_i_help = "What can I do for you?", "The caller wants something more, and has not said what.";
+    next_one = "Now for the next one.", "A task that was asked for twice begins again.";
     goodbye = "Thanks for calling. Goodbye.", "The caller has finished.";
     missed = "Sorry, I didn't get that.", "An answer was not understood.";
     yes_or_no = "Please say yes or no.", "That answer was to a `yes_no` step.";

@@ -32,7 +32,7 @@ const QUESTION_KEYS: [(&str, &[Expect]); 12] = [
     ("keypad", &[]),
     ("hear_all", &[]),
     ("allow", &[Expect::YesNo]),
-    ("length", &[Expect::Digits, Expect::Code]),
+    ("length", &[Expect::Digits, Expect::Phone, Expect::Code]),
     ("from", &[Expect::Choice, Expect::Name]),
     ("label", &[Expect::Choice, Expect::Name]),
     ("options", &[Expect::Choice, Expect::Name, Expect::Text]),

@@ -1,7 +1,7 @@
 //! What words mean while a question is open.
 
 use antiphon_agent::script::{Expect, Question, Step};
-use antiphon_understand::{BadDate, Heard, Request};
+use antiphon_understand::{Heard, Request};
 use serde_json::Value;
 
 use super::Turn;
@@ -21,11 +21,22 @@ impl<'a> Turn<'a> {
     pub(super) async fn on_answer(&mut self, step: &'a Step, words: &str, topic: Option<Target>, pending: Pending) {
         let Some(question) = step.question() else { return };
         let listener = self.listener(self.frame().at, question);
-        let heard = Heard::new(words);
-        let mut words = words.to_owned();
+        let (answer, mut topic) = (self.set_encore_aside(words, question), topic);
+        if answer.is_some() {
+            topic = None;
+        }
+        if answer.as_ref().is_some_and(String::is_empty) {
+            self.put_aside(step);
+            return;
+        }
+        let said = answer.as_deref().unwrap_or(words);
+        let (heard, mut words) = (Heard::new(said), said.to_owned());
+        let queried_text = self.state.queried_text.take();
         match pending {
             Pending::Suggestion(topic) if heard.answer() == Some(true) => return self.take_up(topic, &words),
-            Pending::Suggestion(_) if heard.answer() == Some(false) => return,
+            Pending::Suggestion(_) if heard.answer() == Some(false) => {
+                return queried_text.into_iter().for_each(|text| self.accept(step, listener.words(&text)));
+            }
             Pending::Restatement(restated) if heard.answer() == Some(true) => words = restated,
             Pending::Restatement(_) if heard.answer() == Some(false) && !listener.words(&words).answers() => {
                 return self.miss(step, question, &self.script.phrases.missed);
@@ -33,10 +44,10 @@ impl<'a> Turn<'a> {
             Pending::Rest(begun) if heard.request() == Some(Request::Wait) => {
                 self.state.pending = Pending::Rest(begun);
             }
-            Pending::Rest(begun) if !listener.words(&words).answers() => words = format!("{begun} {words}"),
+            Pending::Rest(begun) if listener.may_go_on_with(&words) => words = format!("{begun} {words}"),
             _ => {}
         }
-        let (mut reading, mut topic) = (self.read(&listener, &words), topic);
+        let mut reading = self.first_of_several(&listener, &words).unwrap_or_else(|| self.read(&listener, &words));
         let is_read_back = question.hear_all && question.expect == Expect::YesNo;
         match self.is_plain_yes(question, &listener, &words).filter(|_| is_read_back) {
             Some(true) => reading = Reading::Value(true.into()),
@@ -56,7 +67,7 @@ impl<'a> Turn<'a> {
         // "Hold on, it's 555 0142" is an answer, and "never mind" is no name.
         let is_firm = reading.answers() && !is_free && reading != Reading::Value(false.into());
         if let Some(request) = heard.request().filter(|_| !is_text && !is_firm)
-            && !(request == Request::Wait && self.correct(&words, &listener))
+            && !(request == Request::Wait && self.correct(said, &listener))
             && self.on_request(step, question, request)
         {
             return;
@@ -78,7 +89,7 @@ impl<'a> Turn<'a> {
         if reading.answers() && !is_no {
             return self.take_answer(step, &listener, &words, reading);
         }
-        if self.correct(&words, &listener) {
+        if self.correct(said, &listener) {
             return;
         }
         // "No, book another time" turns down the time, whichever flow its words resemble.
@@ -86,8 +97,7 @@ impl<'a> Turn<'a> {
             let mut questions = self.script.flows[flow].steps.iter().filter_map(Step::question);
             questions.any(|question| question.expect == Expect::TimeRange)
         };
-        let is_other_task =
-            |flow| Some(flow) != self.task() && !(asks_when(flow) && self.task().is_some_and(asks_when));
+        let is_other_task = |flow| Some(flow) != self.task() && !(asks_when(flow) && self.frame().range.is_some());
         let stays = |topic: &Target| is_no && !matches!(*topic, Target::Flow(flow) if is_other_task(flow));
         if let Some(topic) = topic.filter(|topic| !stays(topic)) {
             return self.digress(step, topic, &words);
@@ -135,73 +145,6 @@ impl<'a> Turn<'a> {
         }
     }
 
-    async fn on_no_answer(&mut self, step: &'a Step, listener: &Listener, words: &str, reading: Reading) {
-        let Some(question) = step.question() else { return };
-        let phrases = &self.script.phrases;
-        match reading {
-            Reading::Value(_) | Reading::Range(_) => {
-                self.note(Note::new(words));
-                self.accept(step, reading);
-            }
-            Reading::Neither => self.turn_page(step, question),
-            Reading::Several => {
-                self.miss(step, question, &phrases.which_one);
-                if self.current().is_some_and(|(_, open)| std::ptr::eq(open, step)) && self.progress().misses == 1 {
-                    self.prompt(&format!("{}?", wording::options(&listener.labels())), Pending::Nothing);
-                }
-            }
-            Reading::Bad(BadDate::NoYear) if self.put_aside(step) => {
-                self.prompt(&phrases.which_year, Pending::Rest(words.trim_end_matches('.').into()));
-            }
-            Reading::Bad(BadDate::NoYear) => {}
-            Reading::Bad(bad) => self.miss(step, question, &wording::bad_date(bad)),
-            Reading::Nothing
-                if listener.is_begun(words)
-                    && Heard::new(words).past_date(listener.now).is_none_or(|date| date.is_err()) =>
-            {
-                if self.put_aside(step) {
-                    self.prompt(&phrases.go_on, Pending::Rest(words.trim_end_matches('.').into()));
-                }
-            }
-            Reading::Nothing if self.restated => {}
-            Reading::Nothing => {
-                // They may have answered a question that is still to come.
-                if !matches!(listener.expect, Expect::PastDate | Expect::Code) {
-                    self.note(Note::new(words));
-                }
-                // Garbled digits can pass for a date, so a number is passed over only once.
-                let is_garbled = matches!(listener.expect, Expect::Digits | Expect::Phone)
-                    && self.progress().asides > 0
-                    && self.progress().doubted.is_none();
-                if !is_garbled && self.answers_later(words, listener) {
-                    self.pass_over(step);
-                } else if !self.consult(step, listener).await {
-                    self.miss(step, question, &phrases.missed);
-                }
-            }
-        }
-    }
-
-    /// The caller has answered a later question in place of this one.
-    fn pass_over(&mut self, step: &'a Step) {
-        let is_recheck = self.frame().at == 0 && self.script.flows[self.frame().flow].rechecks;
-        // Of two answers that were found wrong together, the one that they leave alone stands.
-        match self.progress().doubted.take() {
-            Some(answer) => self.accept(step, Reading::Value(answer)),
-            None if is_recheck => self.accept(step, Reading::Value(false.into())),
-            None => drop(self.put_aside(step)),
-        }
-    }
-
-    fn answers_later(&self, words: &str, open: &Listener) -> bool {
-        let steps = self.current().map_or(&[][..], |(flow, _)| &flow.steps[self.frame().at + 1..]);
-        let mut later = steps.iter().filter_map(Step::question).filter(|question| question.expect != open.expect);
-        open.expect != Expect::PastDate
-            && later.any(|question| {
-                Note::new(words).take(&Listener::new(question, Vec::new(), String::new(), open.now), None).answers()
-            })
-    }
-
     /// Whether the request has been seen to.
     fn on_request(&mut self, step: &'a Step, question: &Question, request: Request) -> bool {
         let phrases = &self.script.phrases;
@@ -241,6 +184,7 @@ impl<'a> Turn<'a> {
 
     fn decline(&mut self) {
         self.say(&self.script.phrases.declined);
+        self.state.encores.clear();
         self.end_task();
     }
 

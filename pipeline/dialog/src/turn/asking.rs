@@ -15,6 +15,7 @@ use crate::{Expectation, Source, relative, wording};
 pub(super) const MAX_MISSES: u32 = 3;
 /// A caller who has turned down this many sets of options wants something else.
 const MAX_PAGES: usize = 3;
+const MAX_EXCUSES: u32 = 2;
 
 impl<'a> Turn<'a> {
     pub(super) fn arrive(&mut self, step: &'a Step, question: &'a Question) {
@@ -50,6 +51,9 @@ impl<'a> Turn<'a> {
                 self.remark(&self.script.phrases.not_that_time);
             }
         }
+        if let Some(row) = self.row_meant(&all) {
+            return row;
+        }
         let (notes, disowned) = (self.state.notes.iter_mut(), self.state.disowned.as_ref());
         let mut noted = notes.rev().map(|note| note.take(&all, disowned));
         // A step that was asked and then reopened wants a new answer.
@@ -58,7 +62,14 @@ impl<'a> Turn<'a> {
         if let Some(reading) = (is_fresh || is_number).then(|| noted.find(|found| *found != Reading::Nothing)).flatten()
         {
             self.progress().assumed = true;
-            return reading;
+            return match reading {
+                // "Make it eleven" keeps the day.
+                Reading::Range(range) if self.frame().meant.is_some() => {
+                    let today = self.scene.now.date();
+                    Reading::Range(relative::narrowed(range, &relative::any_time(today), &self.anchors(&all), today))
+                }
+                reading => reading,
+            };
         }
         if let Some(template) = question.assume.as_ref().filter(|_| !self.progress().assumed) {
             self.progress().assumed = true;
@@ -159,6 +170,12 @@ impl<'a> Turn<'a> {
         } else {
             self.give_up_on(step);
         }
+    }
+
+    /// Lets a turn that was no attempt at an answer go uncounted. `false` once there have been too many.
+    pub(super) fn excuse(&mut self) -> bool {
+        self.progress().excuses += 1;
+        self.progress().excuses <= MAX_EXCUSES
     }
 
     pub(super) fn give_up_on(&mut self, step: &'a Step) {

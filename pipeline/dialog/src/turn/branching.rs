@@ -21,7 +21,12 @@ impl<'a> Turn<'a> {
 
     pub(super) fn follow(&mut self, branch: &'a Branch) {
         self.say_filled(branch.say.as_ref());
-        self.state.outcome = branch.outcome.clone().or(self.state.outcome.take());
+        if let Some(outcome) = &branch.outcome {
+            (self.state.outcome, self.state.unmatched) = (Some(outcome.clone()), 0);
+            if self.reporting {
+                self.state.news_outcome = Some(outcome.clone());
+            }
+        }
         match &branch.next {
             Next::Step => {
                 let next = self.frame().at + 1;
@@ -92,10 +97,9 @@ impl<'a> Turn<'a> {
 
     /// Forgets the first thing that `giver` gave, and begins again the task that needs it.
     pub(super) fn disown(&mut self, giver: usize) {
-        let flow = &self.script.flows[giver];
-        let id = flow.gives.first().and_then(|&step| flow.steps[step].id.as_ref());
-        self.state.disowned = id.and_then(|id| self.state.given.remove(id));
+        self.state.disowned = self.gift_of(giver).and_then(|id| self.state.given.remove(id));
         self.state.namesakes.remove(&giver);
+        self.state.picked = None;
         if let Some(task) = self.task().or(self.state.last_task) {
             self.switch_to(task);
         }
@@ -125,14 +129,18 @@ impl<'a> Turn<'a> {
             self.state.disowned = None;
             if frame.serves {
                 self.state.stack.pop();
-                return;
+                return self.count_people(index);
             }
         }
         self.end_task();
+        if self.state.stack.is_empty() {
+            self.begin_encore();
+        }
     }
 
     /// Ends the task in hand, done or not.
     pub(super) fn end_task(&mut self) {
+        self.remember_row();
         if let Some((task, giver)) = self.task().and_then(|task| Some((task, self.script.flows[task].needs?))) {
             self.state.used.insert(giver);
             self.state.last_task = Some(task);
@@ -157,6 +165,7 @@ impl<'a> Turn<'a> {
 
     /// A flow with no `on.fail` fails the flow that it serves.
     fn follow_on_fail(&mut self) -> bool {
+        self.state.encores.clear();
         while let Some(frame) = self.state.stack.last() {
             let failures = self.state.failures.entry(frame.flow).or_default();
             *failures += 1;
@@ -181,6 +190,7 @@ impl<'a> Turn<'a> {
     pub(super) fn listen(&mut self) {
         self.state.stack.clear();
         self.state.notes.clear();
+        self.state.encores.clear();
         self.over = true;
     }
 

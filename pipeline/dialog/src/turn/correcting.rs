@@ -1,7 +1,7 @@
 //! Words that change an earlier answer: "no, make it Thursday".
 
 use antiphon_agent::script::{Expect, Question};
-use antiphon_understand::{Heard, TimeRange};
+use antiphon_understand::TimeRange;
 use jiff::civil::DateTime;
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ impl<'a> Turn<'a> {
                     self.corrected_range(words, open)
                 }
                 Expect::Choice if is_dated && back == 0 && open.expect == Expect::YesNo => {
-                    match THE_OTHER.iter().any(|other| Heard::new(words).has_phrase(other)) {
+                    match wording::has_any(words, &THE_OTHER) {
                         true => listener.only(|one| one.value != old),
                         false if listener.candidates.len() > 1 && self.relative_range(words, open).is_none() => {
                             listener.words(words)
@@ -125,6 +125,7 @@ impl<'a> Turn<'a> {
         let Reading::Value(other) = Note::new(words).take(&listener, self.state.given.get(id)) else { return false };
         self.state.given.insert(id.clone(), other);
         self.state.used.remove(&giver);
+        self.state.picked = None;
         self.note(Note::new(words));
         self.switch_to(task);
         true
@@ -171,7 +172,7 @@ impl<'a> Turn<'a> {
     }
 
     /// The times that are on offer, or else the last one that was chosen.
-    fn anchors(&self, open: &Listener) -> Vec<DateTime> {
+    pub(super) fn anchors(&self, open: &Listener) -> Vec<DateTime> {
         let offered: Vec<_> = open.candidates.iter().filter_map(|one| one.choice.at).collect();
         let mut chosen = self.answered().into_iter().filter_map(|(_, question, answer)| {
             self.values().candidates(question).into_iter().find(|one| one.value == answer)?.choice.at

@@ -32,7 +32,7 @@ impl Turn<'_> {
             (Reading::Bad(bad), _) => self.miss(step, question, &wording::bad_date(bad)),
             _ if keys == REPEAT => self.repeat(step),
             // The `#` after a number that was already whole.
-            _ if keys.is_empty() => drop(self.put_aside(step)),
+            _ if keys.is_empty() && self.excuse() => {}
             _ => self.miss(step, question, &self.script.phrases.missed),
         }
     }

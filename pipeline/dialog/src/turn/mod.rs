@@ -4,8 +4,11 @@ mod answering;
 mod asking;
 mod branching;
 mod correcting;
+mod encores;
 mod keys;
+mod missing;
 mod model;
+mod questions;
 mod stepping;
 mod topics;
 
@@ -69,12 +72,13 @@ impl<'a> Turn<'a> {
     }
 
     pub async fn reply(mut self, input: Input) -> Reply {
-        let news = std::mem::take(&mut self.state.news);
+        let (news, outcome) = (std::mem::take(&mut self.state.news), self.state.news_outcome.take());
+        (self.state.waiting, self.state.outcome) = (false, None);
         if std::mem::take(&mut self.state.reply_cut) && !news.is_empty() {
             self.say(&news);
             (self.restated, self.state.news) = (true, news);
+            (self.state.outcome, self.state.news_outcome) = (outcome.clone(), outcome);
         }
-        (self.state.waiting, self.state.outcome) = (false, None);
         let pending = std::mem::take(&mut self.state.pending);
         match input {
             Input::Words(words) => self.on_words(&words[..words.floor_char_boundary(MAX_CHARACTERS)], pending).await,
@@ -88,6 +92,7 @@ impl<'a> Turn<'a> {
 
     fn finish(mut self) -> Reply {
         self.state.turns += 1;
+        self.remember_row();
         if !self.state.waiting {
             self.state.last_said = self.said.join(" ");
         }

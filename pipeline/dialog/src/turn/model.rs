@@ -12,10 +12,10 @@ use tokio::sync::mpsc;
 use super::Turn;
 use crate::listener::{Listener, Reading};
 use crate::llm::{self, Ending, Offer};
-use crate::router::{Meaning, Provenance};
+use crate::router::{Cache, Meaning, Provenance};
 use crate::state::Pending;
 use crate::values::Values;
-use crate::{Link, Sequel, Source, ToolRun, wording};
+use crate::{Link, Lookup, Sequel, Source, ToolRun, wording};
 
 impl<'a> Turn<'a> {
     pub(super) fn has_hosted_llm(&self) -> bool {
@@ -25,7 +25,13 @@ impl<'a> Turn<'a> {
     /// No step is open, and nothing in the file matches.
     pub(super) async fn ask_llm(&mut self, meaning: Option<Meaning>) {
         let cache = self.responder.cache.as_ref().zip(meaning.as_ref());
-        if let Some(answer) = cache.and_then(|(cache, meaning)| cache.probe(meaning, Instant::now())) {
+        let probe = |(cache, meaning): (&Cache, &Meaning)| {
+            let began = Instant::now();
+            let answer = cache.probe(meaning, began);
+            self.link.looked_up(Lookup::Cache { hit: answer.is_some() }, began);
+            answer
+        };
+        if let Some(answer) = cache.and_then(probe) {
             self.source = Source::Cache;
             return self.prompt(&answer, Pending::Nothing);
         }

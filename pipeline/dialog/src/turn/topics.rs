@@ -14,6 +14,8 @@ use crate::state::Pending;
 const MOST_WORDS_OF_A_DEMAND: usize = 8;
 /// A longer yes or no may go on to say what the caller wants.
 const MOST_WORDS_OF_A_BARE_ANSWER: usize = 4;
+/// The call ends when this many turns have matched nothing. By then the keypad and a person have been offered.
+const MAX_UNMATCHED: u32 = 6;
 
 impl Turn<'_> {
     pub(super) async fn on_words(&mut self, words: &str, pending: Pending) {
@@ -43,18 +45,19 @@ impl Turn<'_> {
             Route::Nothing => (None, None),
         };
         let alarm = topic.filter(|topic| matches!(topic, Target::Rule(rule) if self.script.rules[*rule].urgent));
-        if let (Some(Target::Rule(rule)), Some((_, question))) = (guess, open.filter(|_| pending == Pending::Nothing))
+        if let (Some(Target::Rule(rule)), Some((_, question))) = (guess, open)
             && let Some(text) = self.script.rules[rule].suggest.as_ref().filter(|_| self.script.rules[rule].urgent)
             && (question.expect == Expect::Text || !self.listener(self.frame().at, question).words(words).answers())
-            && self.progress().asides == 0
+            && !std::mem::replace(&mut self.progress().queried, true)
         {
-            self.progress().asides += 1;
+            self.state.queried_text = (question.expect == Expect::Text).then(|| words.into());
             self.state.question_cut = true;
             self.source = Source::Rule;
             return self.prompt(text, Pending::Suggestion(Target::Rule(rule)));
         }
         match (alarm.or(key).or(ordinary.map(Target::Rule)), open) {
             (Some(topic), _) => self.take_up(topic, words),
+            _ if self.answer_several(words).await => {}
             (None, Some((step, _))) => self.on_answer(step, words, topic, pending).await,
             (None, None) => self.on_opening(words, topic, guess, meaning, pending).await,
         }
@@ -71,6 +74,11 @@ impl Turn<'_> {
     ) {
         let phrases = &self.script.phrases;
         let heard = Heard::new(words).after(if pending == Pending::AnythingElse { &phrases.anything_else } else { "" });
+        let is_brief = words.split_whitespace().count() <= MOST_WORDS_OF_A_BARE_ANSWER;
+        // The "book it" of "yes... book it" asks for what has just been done.
+        let is_done =
+            |topic: &Target| self.restated && is_brief && Some(*topic) == self.state.last_task.map(Target::Flow);
+        let topic = self.task_for_other_row(words, topic).or(topic.filter(|topic| !is_done(topic)));
         if let Some(topic) = topic.filter(|_| pending == Pending::Nothing || heard.request() != Some(Request::Goodbye))
         {
             return self.take_up(topic, words);
@@ -84,7 +92,7 @@ impl Turn<'_> {
             _ => None,
         };
         let suggestion = guess.zip(suggestion);
-        let is_brief = words.split_whitespace().count() <= MOST_WORDS_OF_A_BARE_ANSWER;
+        let is_urgent = matches!(guess, Some(Target::Rule(rule)) if self.script.rules[rule].urgent);
         match (heard.request(), heard.answer(), pending) {
             (_, Some(true), Pending::Suggestion(topic)) => self.take_up(topic, words),
             (Some(Request::Repeat), _, pending) if !self.state.last_said.is_empty() && !self.restated => {
@@ -106,9 +114,9 @@ impl Turn<'_> {
             (_, Some(true), Pending::AnythingElse) | (_, Some(false), Pending::Suggestion(_)) if is_brief => {
                 self.prompt(&phrases.how_can_i_help, Pending::Nothing);
             }
-            _ => match suggestion.filter(|_| !self.has_hosted_llm() && self.state.unmatched < 2) {
+            _ => match suggestion.filter(|_| is_urgent || (!self.has_hosted_llm() && self.state.unmatched < 2)) {
                 Some((topic, text)) => {
-                    self.state.unmatched += 1;
+                    self.state.unmatched += u32::from(!is_urgent);
                     self.state.notes = vec![Note::new(words)];
                     self.source = Source::Fallback;
                     self.prompt(text, Pending::Suggestion(topic));
@@ -181,12 +189,13 @@ impl Turn<'_> {
             return;
         }
         self.state.stack.clear();
+        self.state.encores.clear();
         self.interpose(flow);
         // A caller who is halfway through saying who they are does not begin again.
         if let Some(serving) = serving.filter(|frame| self.script.flows[flow].needs == Some(frame.flow)) {
             self.state.stack = vec![Frame { begun: true, ..self.frame().clone() }, serving];
-        } else if self.script.flows[flow].needs.is_some() {
-            self.correct_name(words);
+        } else if self.script.flows[flow].needs.is_some() && !self.correct_name(words) {
+            self.refer_back(words);
         }
     }
 
@@ -197,12 +206,16 @@ impl Turn<'_> {
         self.source = Source::Fallback;
         self.state.unmatched += 1;
         self.state.notes.clear();
-        match (self.state.unmatched, &unmatched.keypad, unmatched.person) {
-            (3.., _, Some(flow)) if self.state.caller.can_transfer => {
-                self.state.unmatched = 0;
-                self.interpose(flow);
+        let person = unmatched.person.filter(|_| self.state.caller.can_transfer);
+        let message = unmatched.message.and_then(|flow| Some((flow, self.script.flows[flow].suggest.as_ref()?)));
+        match (self.state.unmatched, person, message, &unmatched.keypad) {
+            (MAX_UNMATCHED.., ..) => {
+                self.say(&self.script.phrases.stuck);
+                self.say_goodbye();
             }
-            (2.., Some(keypad), _) => self.prompt(keypad, Pending::Nothing),
+            (3, Some(flow), ..) => self.interpose(flow),
+            (3, _, Some((flow, offer)), _) => self.prompt(offer, Pending::Suggestion(Target::Flow(flow))),
+            (2.., .., Some(keypad)) => self.prompt(keypad, Pending::Nothing),
             _ => self.prompt(&unmatched.say, Pending::Nothing),
         }
     }

@@ -120,6 +120,30 @@ async fn what_matches_nothing_gets_an_offer_then_the_keypad_then_a_person() {
 }
 
 #[tokio::test]
+async fn a_stray_word_that_cuts_a_question_off_is_no_miss() {
+    let shop = Shop::open().await;
+    let mut call = shop.call_about("a flat").await;
+    call.say("Tuesday").await;
+    call.state.cut_short();
+    assert_eq!(call.say("Peas.").await, "What time?");
+    assert_eq!(call.say("Peas.").await, "Sorry, I didn't get that. What time?");
+}
+
+#[tokio::test]
+async fn a_yes_that_asks_for_a_second_person_writes_only_for_the_first() {
+    let shop = Shop::open().await;
+    let mut call = shop.call_about("a flat").await;
+    call.say("Tuesday at three").await;
+    assert_eq!(call.say("yes, and one for Bruno too").await, "Booked: a flat. Now for the next one. What is wrong?");
+    assert_eq!(shop.repairs(), ["1 2019-03-05T15:00 a flat"]);
+    for words in ["a bell", "Tuesday at four"] {
+        call.say(words).await;
+    }
+    assert_eq!(call.say("yes").await, "Booked: a bell. Is there anything else?");
+    assert_eq!(shop.repairs()[1], "2 2019-03-05T16:00 a bell");
+}
+
+#[tokio::test]
 async fn flows_that_go_round_are_stopped() {
     assert_eq!(Shop::open().await.call().press("9").await, "Sorry, I can't finish that on this call.");
 }

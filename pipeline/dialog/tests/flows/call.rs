@@ -40,7 +40,11 @@ impl Shop {
     }
 
     pub fn call(&self) -> Call<'_> {
-        let state = self.responder.start(Caller { can_transfer: true, ..Caller::default() });
+        self.call_on_line(true)
+    }
+
+    pub fn call_on_line(&self, can_transfer: bool) -> Call<'_> {
+        let state = self.responder.start(Caller { can_transfer, ..Caller::default() });
         Call { shop: self, state, line: Line::default(), sequel: None }
     }
 

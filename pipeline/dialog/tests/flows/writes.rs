@@ -60,7 +60,10 @@ async fn r2_a_write_that_was_spoken_over_is_told_again_and_not_made_again() {
     for words in ["yes, book it", "did that go through?"] {
         call.state.cut_short();
         assert_eq!(call.say(words).await, "Booked: a flat. Is there anything else?");
+        assert_eq!(call.state.outcome().unwrap(), "booked");
     }
+    call.say("yes").await;
+    assert_eq!(call.state.outcome(), None);
     assert_eq!(shop.repairs().len(), 1);
 }
 

@@ -44,6 +44,7 @@ pub struct Day {
     pub month: Option<i8>,
     months_on: Option<i32>,
     year: Option<i16>,
+    years_on: Option<i16>,
     /// Days from the day that the rest names, or else from today.
     days_on: Option<i32>,
     /// It is counted from the day in the question.
@@ -73,6 +74,7 @@ impl Day {
     pub fn inherit(&mut self, corrected: Self) {
         if self.day.is_some() && self.month.is_none() && self.months_on.is_none() {
             (self.month, self.months_on, self.year) = (corrected.month, corrected.months_on, corrected.year);
+            self.years_on = corrected.years_on;
         } else if self.is_weekday() && !self.may_be_today {
             self.week = self.week.or(corrected.week);
         }
@@ -94,7 +96,7 @@ impl Day {
                 .is_none_or(|weekday| self.days_on.is_some() || weekday == date.weekday().to_monday_one_offset())
             && self.day.is_none_or(|day| day == date.day())
             && self.month.is_none_or(|month| month == date.month())
-            && self.year.is_none_or(|year| year == date.year())
+            && self.year(today).is_none_or(|year| year == date.year())
     }
 
     /// `asked` is the date in the question.
@@ -118,8 +120,13 @@ impl Day {
         }
     }
 
+    fn year(&self, today: Date) -> Option<i16> {
+        self.year.or(self.years_on.map(|years| today.year() + years))
+    }
+
     fn nth_of_month(&self, today: Date) -> Result<Date, BadDate> {
-        let ahead = self.month.map(|month| i32::from(month - today.month()).rem_euclid(12));
+        let years = self.year(today).map(|year| i32::from(year - today.year()));
+        let ahead = self.month.map(|month| months_ahead(month, years, today));
         let first = today.first_of_month().saturating_add(ahead.or(self.months_on).unwrap_or(0).months());
         let Some(weekday) = self.weekday.and_then(|weekday| Weekday::from_monday_one_offset(weekday).ok()) else {
             return Ok(first.last_of_month());
@@ -144,7 +151,7 @@ impl Day {
             let first = today.first_of_month().saturating_add(months.months());
             on(first.year(), first.month())
         };
-        match (self.month, self.year, self.months_on) {
+        match (self.month, self.year(today), self.months_on) {
             (Some(month), Some(year), _) => on(year, month),
             (Some(month), None, _) => {
                 let earliest = today.saturating_sub(RECENT_DAYS.days());
@@ -167,7 +174,23 @@ impl Day {
 }
 
 pub fn read(text: &Text, at: usize) -> Option<(Day, usize)> {
-    counted(text, at).or_else(|| placed(text, at)).or_else(|| named(text, at))
+    let (words, talk) = (&text.language.days, &text.language.talk);
+    let between = [&words.of, &words.on, &talk.articles];
+    let find = |at| counted(text, at).or_else(|| placed(text, at)).or_else(|| named(text, at));
+    // "Next year on June 3rd", and "June 3rd of next year".
+    let before = text.find(at, &words.relative_years);
+    let (day, end) = find(before.map_or(at, |(_, end)| text.skip(end, &between)))?;
+    let after = text.find(text.skip(end, &between), &words.relative_years).filter(|_| text.gap(end) != Gap::Stop);
+    match after.or(before.map(|(years, _)| (years, end))) {
+        Some((years, end)) if day.month.is_some() => Some((Day { years_on: Some(years), ..day }, end)),
+        _ => before.is_none().then_some((day, end)),
+    }
+}
+
+/// How many months lie between this one and `month`: that of so many years on, or else the next.
+pub fn months_ahead(month: i8, years: Option<i32>, today: Date) -> i32 {
+    let ahead = i32::from(month - today.month());
+    years.map_or(ahead.rem_euclid(12), |years| ahead + 12 * years)
 }
 
 /// "The first Monday in April", "the last day of the month".
@@ -304,7 +327,7 @@ fn in_month(text: &Text, at: usize) -> Option<(Day, usize)> {
     is_day.then(|| (Day::of_month(day.value as i8), day.end))
 }
 
-fn year(text: &Text, at: usize) -> Option<(i16, usize)> {
+pub fn year(text: &Text, at: usize) -> Option<(i16, usize)> {
     let at = text.skip(at, &[&text.language.days.of]);
     let first = text.large_number(at).filter(|first| !first.ordinal)?;
     let second = text

@@ -29,7 +29,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn is_time(&self) -> bool {
+    pub fn is_time(&self) -> bool {
         matches!(self, Self::Clock(_) | Self::Part(_))
     }
 }

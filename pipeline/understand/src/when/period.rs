@@ -4,7 +4,7 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 
 use super::BadDate;
-use super::day::{self, Day, length};
+use super::day::{self, Day, length, months_ahead};
 use crate::text::Text;
 
 /// The early, middle and late days of a week, from Monday as 0, and of a month.
@@ -19,6 +19,8 @@ pub enum Period {
     MonthsOn(i32, [i32; 2]),
     /// A month, and years from this one if they were said.
     Month(i8, Option<i32>, [i32; 2]),
+    /// A month of a year that was named.
+    MonthOf(i8, i16, [i32; 2]),
     /// The week in which a day lies.
     WeekOf(Day),
     /// From today, for so many days and months.
@@ -44,9 +46,9 @@ impl Period {
                 Err(_) => [Date::MAX; 2],
             },
             Self::MonthsOn(months, days) => of_month(months, days),
-            Self::Month(month, years, days) => {
-                let ahead = i32::from(month - today.month());
-                of_month(years.map_or(ahead.rem_euclid(12), |years| ahead + 12 * years), days)
+            Self::Month(month, years, days) => of_month(months_ahead(month, years, today), days),
+            Self::MonthOf(month, year, days) => {
+                of_month(months_ahead(month, Some(i32::from(year - today.year())), today), days)
             }
             Self::Within(days, months) => [today, today.saturating_add(months.months()).saturating_add(days.days())],
         }
@@ -89,8 +91,11 @@ pub fn read(text: &Text, at: usize) -> Option<(Period, usize)> {
         || text.find_before(at, &text.language.when.bounds).is_some() && !text.is(at, &words.doubtful_months)
         || text.len() == 1;
     let years = text.find_all(&words.relative_years).pop().map(|(years, _)| i32::from(years));
-    let (month, end) = text.find(start, &words.months).filter(|_| is_month || years.is_some())?;
-    Some((Period::Month(month, years, in_month), end))
+    let (month, end) = text.find(start, &words.months)?;
+    match day::year(text, end) {
+        Some((year, end)) => Some((Period::MonthOf(month, year, in_month), end)),
+        None => (is_month || years.is_some()).then_some((Period::Month(month, years, in_month), end)),
+    }
 }
 
 /// "Tuesdays", "any Tuesday", "a weekday".

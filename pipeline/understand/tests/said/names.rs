@@ -63,3 +63,17 @@ fn a_name_with_no_list() {
         ],
     );
 }
+
+#[test]
+fn spelled_letters_may_be_taken_for_those_that_sound_like_them() {
+    check(
+        |heard| heard.name_among(&["Ben", "Vera", "Nina", "Mina", "Stephen"]),
+        &[
+            (Pick::One(0), &["D, E, N", "B-E-M"]),
+            (Pick::One(1), &["B, E, R, A"]),
+            (Pick::One(2), &["N, I, N, A"]),
+            (Pick::One(4), &["F-T-E-P-A-E-M"]),
+            (Pick::Unclear, &["K, E, N", "D, E, M", "S, A, R, A"]),
+        ],
+    );
+}

@@ -127,3 +127,24 @@ fn a_range_is_passed_to_tools_as_json() {
     });
     assert_eq!(serde_json::to_value(range).unwrap(), expected);
 }
+
+#[test]
+fn a_year_that_is_said_is_kept() {
+    let span = |range: TimeRange| Some(format!("{} {}", range.first_day, range.last_day?));
+    check_text(
+        |heard| span(heard.time_range(NOW)?.ok()?),
+        &[
+            ("2026-11-01 2026-11-30", &["next year in November", "November next year", "November of 2026"]),
+            ("2025-11-01 2025-11-30", &["in November", "November this year"]),
+            (
+                "2026-11-02 2026-11-02",
+                &[
+                    "November 2nd next year",
+                    "next year on the 2nd of November",
+                    "the first Monday in November of next year",
+                    "November 3rd next year, no, the 2nd",
+                ],
+            ),
+        ],
+    );
+}

@@ -29,7 +29,7 @@ fn a_birth_date_is_whole_with_its_year() {
         Expected::PastDate,
         &["March 4th, 2019.", "March fourth twenty nineteen", "3/4/18"],
         &["March", "March 4th.", "three four", "the fourth of", "She was born"],
-        &["March fourth nineteen", "March fourth twenty", "March fourth two thousand"],
+        &["March fourth nineteen", "March fourth twenty", "March fourth two thousand", "March 2019"],
     );
 }
 
@@ -43,7 +43,12 @@ fn answers_days_and_times() {
     );
     fits(Expected::Date, &["Tuesday"], &["next", "October", "Tuesday the"], &["October twenty"]);
     fits(Expected::Time, &["3:30", "three pm"], &["half past", "at"], &["three"]);
-    fits(Expected::TimeRange, &["Tuesday morning", "any time"], &["Tuesday at", "any day but"], &["Tuesday"]);
+    fits(
+        Expected::TimeRange,
+        &["Tuesday morning", "any time", "any time on Tuesday"],
+        &["Tuesday at", "any day but"],
+        &["Tuesday"],
+    );
     fits(Expected::Name(&["Sarah"]), &["Sarah", "S A R A H"], &["S A", "Her name is"], &["Robert"]);
     fits(Expected::Text, &[], &["Tell her that I called and"], &["Tell her that I called"]);
 }
