@@ -6,27 +6,21 @@ Options that are not listed here go to the referee, such as --turns 40 or --nois
 import argparse
 import contextlib
 import json
-import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
-import time
-import urllib.request
 import wave
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import servers
+from servers import Json
 
-Json = dict[str, Any]
 Row = tuple[str, str]
 
-# The first start downloads the models.
-READY_WITHIN_S = 900
 # The referee leaves 1.5 s after a reply, so a silence this long parts two of them.
 BETWEEN_REPLIES_S = 1.4
 AUDIBLE = 400
@@ -34,60 +28,25 @@ DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight"
 STAGES = ["vad.silence", "stt.finalize", "llm.dispatch", "llm.ttft", "tts.chunk", "rtp.packetize"]
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-def get(port: int, path: str) -> bytes:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://127.0.0.1:{port}{path}", timeout=10) as response:
-        return bytes(response.read())
-
-
-@contextlib.contextmanager
-def serving(command: Sequence[str | Path], env: dict[str, str], log: Path, port: int, ready: str) -> Iterator[int]:
-    """Runs a server, from when its path `ready` answers until the block ends. Gives its process ID."""
-    with log.open("w") as output, subprocess.Popen(command, env=env, stdout=output, stderr=output) as process:
-        try:
-            deadline = time.monotonic() + READY_WITHIN_S
-            while True:
-                with contextlib.suppress(OSError):
-                    get(port, ready)
-                    break
-                if process.poll() is not None or time.monotonic() > deadline:
-                    sys.exit(f"error: {command[0]} did not start:\n{log.read_text()}")
-                time.sleep(0.2)
-            yield process.pid
-        finally:
-            process.terminate()
-
-
 def phone(args: argparse.Namespace, referee_options: list[str], out: Path) -> tuple[Json, dict[str, Json]]:
     """The referee's summary, and the API's record of each call by its SIP Call-ID."""
-    sip, http, env = free_port(), free_port(), dict(os.environ)
-    with contextlib.ExitStack() as servers:
+    agent, mock = args.agent, None
+    with contextlib.ExitStack() as running:
         if args.mock:
-            port = free_port()
-            mock = [sys.executable, args.tools / "mock_providers.py", "--port", str(port), "--profile", args.mock]
-            servers.enter_context(serving(mock, env, out / "mock.log", port, "/stats"))
-            env |= dict.fromkeys(["DEEPGRAM_API_KEY", "OPENAI_API_KEY", "CARTESIA_API_KEY"], "mock") | {
-                "STT_URL": f"ws://127.0.0.1:{port}/v1/listen",
-                "LLM_URL": f"http://127.0.0.1:{port}/v1",
-                "TTS_URL": f"ws://127.0.0.1:{port}/tts/websocket",
-            }
-        listen = ["--sip", f"127.0.0.1:{sip}", "--http", f"127.0.0.1:{http}"]
-        serve = [args.binary, "serve", args.agent, "--data", out / "data", *listen]
-        servers.enter_context(serving(serve, env, out / "server.log", http, "/readyz"))
+            options = ["--profile", args.mock]
+            if args.stall_every:
+                standby = running.enter_context(servers.mock_providers(args.tools, options, out / "standby.log"))
+                agent, url = out / "agent.toml", f"http://127.0.0.1:{standby}/v1"
+                agent.write_text(f'{args.agent.read_text()}\n[[llm.standby]]\nprovider = "openai"\nurl = "{url}"\n')
+                options = [*options, "--stall-every", str(args.stall_every)]
+            mock = running.enter_context(servers.mock_providers(args.tools, options, out / "mock.log"))
+        served = running.enter_context(servers.antiphon(args.binary, agent, mock, out))
 
-        referee = [sys.executable, args.tools / "referee.py", args.test, f"sip:agent@127.0.0.1:{sip}", "--out", out]
+        referee = [sys.executable, args.tools / "referee.py", args.test, served.uri, "--out", out]
         printed = subprocess.run([*referee, *referee_options], stdout=subprocess.PIPE, check=False).stdout
         if not printed:
             sys.exit("error: the referee gave no result")
-        calls = {}
-        for call_id in {turn["sip_call_id"] for turn in json.loads((out / "turns.json").read_text())}:
-            (listed,) = json.loads(get(http, f"/api/calls?sip_call_id={call_id}"))["calls"]
-            calls[call_id] = json.loads(get(http, f"/api/calls/{listed['id']}"))
+        calls = served.records(json.loads((out / "turns.json").read_text()))
     (out / "calls.json").write_text(json.dumps(calls, indent=1))
     return json.loads(printed), calls
 
@@ -182,6 +141,10 @@ def api_rows(joined: list[tuple[Json, list[Json]]]) -> Iterator[Row]:
     openings = Counter(" ".join(words(turn["agent_text"])[:3]) for turn in replies)
     for opening, count in openings.most_common(1):
         yield "Commonest opening", f'"{opening}": {share(count, len(replies))}'
+    actions = Counter(turn["stages"].get("llm.ttft", {}).get("action") for turn in replies)
+    if actions["standby_won"] or actions["raced"]:
+        yield "Races that the LLM's standby won", share(actions["standby_won"], len(replies))
+        yield "Races that it lost", share(actions["raced"], len(replies))
     for stage in STAGES:
         yield f"`{stage}`", spread([api["stages"][stage]["duration_ms"] for _, api in timed if stage in api["stages"]])
 
@@ -207,9 +170,12 @@ def main() -> None:
     parser.add_argument("--tools", type=Path, required=True, help="the folder of referee.py and mock_providers.py")
     parser.add_argument("--binary", type=Path, default=Path("target/release/antiphon"))
     parser.add_argument("--mock", metavar="PROFILE", help="point the agent at mock_providers.py, with this profile")
+    parser.add_argument("--stall-every", type=int, metavar="N", help="stall every Nth LLM request, and add a standby")
     parser.add_argument("--transcriber", type=Path, help="the `accuracy` example, to transcribe the replies with")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the recordings, records and logs")
     args, referee_options = parser.parse_known_args()
+    if args.stall_every and not args.mock:
+        parser.error("--stall-every needs --mock")
     for needed in (args.tools / "referee.py", args.binary, args.transcriber):
         if needed and not needed.is_file():
             parser.error(f"{needed} does not exist")

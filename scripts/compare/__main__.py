@@ -9,7 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from score_calls import Json, get
+import servers
+from servers import Json, get
 
 from . import agreement, callers, figures, sides, tables, tradeoff
 from .chart import chart
@@ -29,7 +30,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--noise", type=Path, help="your own recording of noise")
     parser.add_argument("--turns", type=int, help="our turns in a row")
     parser.add_argument("--peer-turns", type=int, default=30, help="Pipecat's turns in a row; 0 leaves it out")
-    parser.add_argument("--peer-calls", type=int, default=3, help="Pipecat's calls at once on the mocks")
+    parser.add_argument("--peer-calls", type=int, default=2, help="Pipecat's calls at once on the mocks")
     parser.add_argument("--out", type=Path, default=sides.ROOT / "target/bench", help="for the chart, logs and sound")
     args = parser.parse_args()
     if min(args.turns is None or args.turns, args.peer_calls, args.peer_turns + 1) < 1:
@@ -65,9 +66,10 @@ def measure(row: Row, side: str, args: argparse.Namespace, out: Path, whisper: s
     at_once = min(at_once, turns)
     print(f"{row.title}: {side}, {turns} turns", file=sys.stderr)
     with contextlib.ExitStack() as running:
-        mock = running.enter_context(sides.mock_providers(args.shared, row.mock, out))
+        mocks = servers.mock_providers(args.shared / "tools", row.mock, out / "mock.log")
+        mock = running.enter_context(mocks) if row.mock else None
         agent = running.enter_context(
-            sides.antiphon(args.binary, mock, out)
+            servers.antiphon(args.binary, sides.agent_file(mock), mock, out)
             if side == US
             else sides.pipecat(args.shared, mock, at_once, whisper, out)
         )
@@ -88,7 +90,7 @@ def measure(row: Row, side: str, args: argparse.Namespace, out: Path, whisper: s
         if mock:
             result["llm_requests"] = requests() - requests_before
         if agent.http:
-            records = figures.records(agent.http, said)
+            records = agent.records(said)
             (out / "calls.json").write_text(json.dumps(records, indent=1))
             result |= figures.from_the_api(said, records)
     (out / "figures.json").write_text(json.dumps(result, indent=1))

@@ -4,23 +4,25 @@ import json
 from pathlib import Path
 
 import numpy as np
-from score_calls import Json, join
+import servers
+from score_calls import join
+from servers import Agent, Json
 
-from . import callers, figures, sides
+from . import callers, sides
 from .rows import ROWS
 from .tables import table
 
 CLIPS, AT_ONCE = 60, 15
 
 
-def latencies(turns: list[Json], http: int) -> dict[str, tuple[float, float]]:
+def latencies(turns: list[Json], agent: Agent) -> dict[str, tuple[float, float]]:
     """For each clip, its latency on the wire and how far that is above the server's own record.
 
     An agent's latency on one clip varies from call to call. Its record of the same turn takes that variation out.
     """
     return {
         Path(wire["file"]).name: (wire["latency_ms"], wire["latency_ms"] - ours[-1]["latency_ms"])
-        for wire, ours in join(turns, figures.records(http, turns))
+        for wire, ours in join(turns, agent.records(turns))
         if "latency_ms" in wire and ours and ours[-1]["latency_ms"] is not None
     }
 
@@ -30,14 +32,16 @@ def measure(binary: Path, shared: Path, out: Path) -> str:
     clips = [clip | {"file": str(folder / clip["file"])} for clip in json.loads((folder / "clips.json").read_text())]
     (out / "clips.json").write_text(json.dumps(clips[:CLIPS]))
     files = [Path(clip["file"]) for clip in clips[:CLIPS]]
-    with sides.mock_providers(shared, ROWS["fast"].mock, out) as mock, sides.antiphon(binary, mock, out) as agent:
+    with (
+        servers.mock_providers(shared / "tools", ROWS["fast"].mock, out / "mock.log") as mock,
+        servers.antiphon(binary, sides.agent_file(mock), mock, out) as agent,
+    ):
         calls = callers.Calls(agent.uri, AT_ONCE, CLIPS)
-        assert agent.http
-        theirs = latencies(callers.referee(shared, calls, out, out)[1], agent.http)
+        theirs = latencies(callers.referee(shared, calls, out, out)[1], agent)
         runs = {"the referee": theirs}
         for name, speech in [("with the referee's labels", [out]), ("finding the speech itself", files)]:
             turns = callers.antiphon_bench(binary, calls, speech, None, out)[1]
-            runs[f"`antiphon bench`, {name}"] = latencies(turns, agent.http)
+            runs[f"`antiphon bench`, {name}"] = latencies(turns, agent)
 
     def line(name: str, run: dict[str, tuple[float, float]]) -> list[str]:
         apart = [abs(above - theirs[file][1]) for file, (_, above) in run.items() if file in theirs]

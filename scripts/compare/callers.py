@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from score_calls import Json
+from servers import Json
 
 
 @dataclass

@@ -1,12 +1,12 @@
 """What is worked out from one side's calls."""
 
 import contextlib
-import json
 from collections.abc import Sequence
 
 import numpy as np
 import psutil
-from score_calls import STAGES, Json, get, join, words
+from score_calls import STAGES, join, words
+from servers import Json
 
 # Pipecat waits for this much silence when Smart Turn judges a turn unfinished.
 SMART_TURN_WAIT_MS = 3000
@@ -39,14 +39,6 @@ def from_the_wire(turns: list[Json], set_waits_apart: bool) -> Json:
     }
 
 
-def records(http: int, turns: list[Json]) -> dict[str, Json]:
-    calls = {}
-    for call_id in {turn["sip_call_id"] for turn in turns}:
-        (listed,) = json.loads(get(http, f"/api/calls?sip_call_id={call_id}"))["calls"]
-        calls[call_id] = json.loads(get(http, f"/api/calls/{listed['id']}"))
-    return calls
-
-
 def was_joined(turn: Json) -> bool:
     """The caller went on before they could have heard the reply, so both halves became one turn."""
     return any(attempt["reason"] == "joined" for attempt in turn["speculation"]["lost"])
@@ -57,6 +49,7 @@ def from_the_api(turns: list[Json], calls: dict[str, Json]) -> Json:
     every = [turn for call in calls.values() for turn in call["turns"]]
     stamped = [turn["stages"] for turn in every if turn["answer_ms"] is not None]
     talked_over = [ours[0] for wire, ours in joined if ours and "stop_ms" in wire]
+    hand_offs = [turn["hand_offs_ms"] for turn in every]
     heard = [(wire, words(" ".join(turn["caller_text"] for turn in ours))) for wire, ours in joined]
     phrase_words = [word in text for wire, text in heard for word in words(" ".join(wire.get("phrases", [])))]
     return {
@@ -65,6 +58,6 @@ def from_the_api(turns: list[Json], calls: dict[str, Json]) -> Json:
         "stt_model": next((stages["stt.finalize"]["model"] for stages in stamped), None),
         "words_said": len(phrase_words),
         "words_heard": sum(phrase_words),
-        "hand_offs_ms": spread([sum(turn["hand_offs_ms"].values()) for turn in every if turn["hand_offs_ms"]]),
+        "hand_offs_ms": spread([sum(filter(None, each.values())) for each in hand_offs if each]),
         "stages": {stage: spread([stages[stage]["duration_ms"] for stages in stamped]) for stage in STAGES},
     }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from score_calls import Json
+from servers import Json
 
 Results = dict[str, dict[str, Json]]
 """Figures by row, then by side."""

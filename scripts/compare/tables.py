@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import psutil
-from score_calls import STAGES, Json
+from score_calls import STAGES
+from servers import Json
 
 from .rows import ROWS, US, Results, Target, at
 

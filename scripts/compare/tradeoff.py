@@ -4,7 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from score_calls import Json
+from servers import Json
 
 from .chart import COLOURS, GREY, picture, text
 from .rows import PEER, US, at

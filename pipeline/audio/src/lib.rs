@@ -1,7 +1,9 @@
 //! Frames, the line that every transport hands over, resampling and voice activity detection.
 
 mod echo;
+mod fade;
 mod frame;
+pub mod g711;
 mod line;
 mod noise_floor;
 mod playout;

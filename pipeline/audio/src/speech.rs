@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use crate::echo::{Echo, EchoGuard};
+use crate::fade::Fade;
 use crate::noise_floor::NoiseFloor;
 use crate::voicing::{Voiced, Voicing};
 use crate::{Frame, SampleRate};
@@ -32,6 +33,8 @@ const NEAREST: f32 = 1.0 / 16.0;
 const LOUDEST_DECAY: f32 = 0.999_885;
 /// Within this long of speech, less is needed to hear it go on.
 const SHORT_PAUSE: Duration = Duration::from_millis(400);
+/// Speech after this much quiet is not compared with what came before.
+const BETWEEN_TURNS: Duration = Duration::from_secs(1);
 /// How far from a vowel the rest of its word reaches.
 const CONSONANTS: Duration = Duration::from_millis(200);
 /// Noise that puts the threshold within 25 dB of the peak hides about this much of a last word.
@@ -60,6 +63,7 @@ pub struct SpeechDetector {
     high_pass: HighPass,
     voicing: Voicing,
     echo: EchoGuard,
+    fade: Fade,
     block: Vec<i16>,
     filtered: Vec<f32>,
     pause: Duration,
@@ -71,6 +75,7 @@ pub struct SpeechDetector {
     last_speech: Option<Duration>,
     last_voiced: Duration,
     only_echo: bool,
+    ending_is_hidden: bool,
     state: State,
 }
 
@@ -110,6 +115,7 @@ impl SpeechDetector {
             high_pass: HighPass::new(rate),
             voicing: Voicing::new(rate),
             echo: EchoGuard::new(),
+            fade: Fade::default(),
             block: Vec::with_capacity(rate.samples(BLOCK)),
             filtered: vec![0.0; rate.samples(BLOCK)],
             pause,
@@ -120,6 +126,7 @@ impl SpeechDetector {
             last_speech: None,
             last_voiced: Duration::ZERO,
             only_echo: false,
+            ending_is_hidden: false,
             state: QUIET,
         }
     }
@@ -137,6 +144,12 @@ impl SpeechDetector {
                 self.block.clear();
             }
         }
+    }
+
+    /// How many decibels softer the last syllable was than the loudest of its turn. In noise it counts for less,
+    /// since soft speech may be going on unheard.
+    pub fn fade(&self) -> f32 {
+        self.fade.decibels() * if self.ending_is_hidden { 0.6 } else { 1.0 }
     }
 
     /// The last frame held the agent's own voice, and nothing else that a recogniser should hear.
@@ -212,6 +225,9 @@ impl SpeechDetector {
         if *own < blocks || !confirmed || !(evidence.voiced.is_none() || *voiced >= 2 || follows_a_voice) {
             return None;
         }
+        if self.last_speech.is_none_or(|last| self.position > last + BETWEEN_TURNS) {
+            self.fade = Fade::default();
+        }
         let began = self.position.saturating_sub((BLOCK * *loud).min(CONSONANTS));
         let began = began.max(self.last_speech.unwrap_or_default());
         (self.state, self.last_speech) = (State::Speech { quiet_for: Duration::ZERO }, Some(self.position));
@@ -228,6 +244,7 @@ impl SpeechDetector {
         let State::Speech { quiet_for } = &mut self.state else { return None };
         if is_speech {
             (self.last_speech, *quiet_for) = (Some(self.position), Duration::ZERO);
+            self.fade.hear(power);
             return None;
         }
         *quiet_for += BLOCK;
@@ -235,8 +252,10 @@ impl SpeechDetector {
             return None;
         }
         self.state = QUIET;
-        let hidden = if floor * OVER_FLOOR > self.peak * HIDES_AN_ENDING { HIDDEN_ENDING } else { Duration::ZERO };
-        self.last_speech = self.last_speech.map(|last| (last + hidden).min(self.position));
+        self.ending_is_hidden = floor * OVER_FLOOR > self.peak * HIDES_AN_ENDING;
+        if self.ending_is_hidden {
+            self.last_speech = self.last_speech.map(|last| (last + HIDDEN_ENDING).min(self.position));
+        }
         self.last_speech.map(SpeechEdge::Paused)
     }
 }

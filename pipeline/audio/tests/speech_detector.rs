@@ -70,6 +70,20 @@ fn loud_and_soft_speech_is_dated_closely_at_both_rates() {
 }
 
 #[test]
+fn a_last_word_that_is_softer_is_a_fade_but_a_click_or_a_softer_turn_is_not() {
+    let fade_after = |gap: u64, last: &[i16]| {
+        let audio = [&quiet(500), &speech("vm-no", 20_000.0), &quiet(gap), last, &quiet(200)].concat();
+        let mut detector = SpeechDetector::new(RATE, PAUSE);
+        Frame::split(RATE, &with_hiss(&audio, 20)).for_each(|frame| detector.hear(&frame, false, |_| {}));
+        detector.fade()
+    };
+    let (alone, soft) = (fade_after(100, &[]), speech("vm-no", 5_000.0));
+    assert!(fade_after(100, &soft) > alone + 6.0);
+    assert!(fade_after(3_000, &soft) < alone + 1.0);
+    assert!(fade_after(300, &with_hiss(&quiet(30), 2_000)) < alone + 3.0);
+}
+
+#[test]
 fn a_pause_is_reported_as_soon_as_it_has_lasted() {
     let audio = [quiet(500), speech("hello-world", 12_000.0), quiet(500)].concat();
     let Some(&(Paused(last), reported)) = timed_edges(RATE, &audio, 80).last() else { panic!("no pause") };

@@ -12,10 +12,24 @@ const HOLD_FOR_WORDS: Duration = Duration::from_millis(1_200);
 const HOLD_FOR_DIGITS: Duration = Duration::from_secs(2);
 /// The wait is at least this much longer than the pauses that this caller has gone on from.
 const OVER_HABIT: Duration = Duration::from_millis(50);
+/// A voice that fell by less than this, in decibels, may well go on; one that fell by more has most likely finished.
+const TRAILING_OFF: std::ops::Range<f32> = 3.0..8.0;
+/// How much of the `vad` ceiling such a voice is spared.
+const MOST_SAVED_PERCENT: f32 = 35.0;
 
-/// The shortest wait: for words that read as finished, or for no words at all.
-pub(crate) fn shortest_wait(budget: &Budget) -> Duration {
+/// The wait for a whole answer to the open step, or for no words at all.
+pub(crate) fn short_wait(budget: &Budget) -> Duration {
     budget.pause.max(budget.vad * 7 / 10)
+}
+
+/// The wait after words that read as finished. Recognisers put a full stop at any pause, so it goes by how many
+/// decibels the voice trailed off, if that is known, and by the longest pause that the caller has gone on from.
+pub(crate) fn wait_when_finished(fade: Option<f32>, habit: Duration, budget: &Budget) -> Duration {
+    let by_voice = fade.map_or(short_wait(budget), |fade| {
+        let sureness = (fade - TRAILING_OFF.start) / (TRAILING_OFF.end - TRAILING_OFF.start);
+        budget.vad - budget.vad * (MOST_SAVED_PERCENT * sureness.clamp(0.0, 1.0)) as u32 / 100
+    });
+    by_voice.max(budget.pause).max(habit + OVER_HABIT)
 }
 
 #[derive(Debug)]
@@ -40,11 +54,11 @@ impl Endpoint {
     }
 
     /// Commits, or takes a commit back. With no `reading`, the caller has sent a message and nothing is waited for.
-    pub(crate) fn weigh(&mut self, reading: Option<Reading>, habit: Duration, step: &Step) {
+    pub(crate) fn weigh(&mut self, reading: Option<Reading>, when_finished: Duration, step: &Step) {
         let budget = &step.settings.budget;
         let wait = match reading {
             None => Duration::ZERO,
-            Some(Reading::Finished) => shortest_wait(budget).max(habit + OVER_HABIT).min(budget.vad),
+            Some(Reading::Finished) => when_finished.min(budget.vad),
             Some(Reading::Unsure) => budget.vad,
             Some(Reading::Unfinished) => HOLD_FOR_WORDS.max(budget.vad),
             Some(Reading::UnfinishedDigits) => HOLD_FOR_DIGITS.max(budget.vad),
@@ -102,7 +116,7 @@ impl Finalizing {
         step.act(Action::Finalize);
         Self {
             asked: step.now,
-            race: Race::new(0),
+            race: Race::start(&step.settings.stt, &step.tally.stt, 0),
             may_race: true,
             past_ceiling: false,
             timed_out: false,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::attempt::Attempt;
-use crate::endpoint::{Endpoint, Finalizing};
+use crate::endpoint::{Endpoint, Finalizing, wait_when_finished};
 use crate::hearing::{Coverage, Hearing};
 use crate::playback::StoredPlayback;
 use crate::rhythm::Rhythm;
@@ -36,6 +36,8 @@ pub(crate) struct Turn {
     speech: Option<(Duration, Duration)>,
     speaking: bool,
     rhythm: Rhythm,
+    /// The decibels by which the voice had trailed off at the latest pause, if that is known.
+    pub(crate) fade: Option<f32>,
     latest: Latest,
     hearing: Hearing,
     /// Typed words, and the first half of a joined turn.
@@ -51,7 +53,7 @@ pub(crate) struct Turn {
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) attempt: Option<Attempt>,
     pub(crate) lost: Vec<LostAttempt>,
-    /// The lane on which attempts start. It moves on when a reply breaks off unheard.
+    /// The place in the lineup at which attempts start. It moves on when a reply breaks off unheard.
     pub(crate) writer: usize,
     pub(crate) acknowledgement: Option<StoredPlayback>,
 }
@@ -64,6 +66,7 @@ impl Turn {
             speech: None,
             speaking: false,
             rhythm: Rhythm::default(),
+            fade: None,
             latest: Latest::Speech,
             hearing: Hearing::default(),
             earlier: String::new(),
@@ -82,7 +85,7 @@ impl Turn {
 
     pub(crate) fn on_speech(&mut self, mark: Mark, step: &mut Step) {
         self.go_on(Latest::Speech, step);
-        self.speaking = true;
+        (self.speaking, self.fade) = (true, None);
         self.rhythm.on_speech(mark.position);
         self.speech = Some((self.speech.map_or(mark.position, |(first, _)| first), mark.position));
     }
@@ -282,9 +285,11 @@ impl Turn {
         if let Some(finalizing) = self.endpoint.as_mut().and_then(|endpoint| endpoint.finalizing.as_mut()) {
             finalizing.advance(coverage, lane, step);
         }
-        let reading = self.reading();
+        let (reading, budget) = (self.reading(), &step.settings.budget);
+        // A whole answer to the open step is whole however it sounded.
+        let when_finished = wait_when_finished(self.fade.filter(|_| self.fit != Fit::Complete), habit, budget);
         if let Some(endpoint) = &mut self.endpoint {
-            endpoint.weigh(reading, habit, step);
+            endpoint.weigh(reading, when_finished, step);
         }
     }
 

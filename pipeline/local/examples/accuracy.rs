@@ -10,7 +10,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use antiphon_audio::{FRAME, Frame, Resampler, SampleRate};
+use antiphon_audio::{FRAME, Frame, Resampler, SampleRate, g711};
 use antiphon_local::Models;
 use antiphon_providers::*;
 
@@ -26,19 +26,12 @@ struct Clip {
     hint: String,
 }
 
-/// What is left of a sample after G.711 mu-law.
-fn companded(sample: i16) -> i16 {
-    let biased = sample.unsigned_abs().min(32_635) + 132;
-    let step = 1 << (biased.ilog2() - 4);
-    (biased / step * step + step / 2 - 132) as i16 * sample.signum()
-}
-
 fn telephone(folder: &Path, clip: &Clip) -> Outcome<Vec<i16>> {
     let mut wav = hound::WavReader::open(folder.join(&clip.file))?;
     let rate = SampleRate::new(wav.spec().sample_rate).ok_or("impossible sample rate")?;
     let mut audio = Resampler::convert_all(rate, SampleRate::NARROW, &wav.samples().collect::<Result<Vec<_>, _>>()?);
     audio.resize(SampleRate::NARROW.samples(Duration::try_from_secs_f32(clip.speech_end + 0.06)?), 0);
-    Ok(audio.into_iter().map(companded).collect())
+    Ok(audio.into_iter().map(g711::to_mu_law).map(g711::from_mu_law).collect())
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -73,7 +66,7 @@ async fn hear(stt: &dyn Stt, clip: &Clip, audio: &[i16], live: Option<&dyn LlmSe
     loop {
         match stream.events.recv().await.ok_or("the stream closed")? {
             SttEvent::Transcript(heard) if heard.is_final => return Ok((heard.text, paused.elapsed())),
-            SttEvent::Transcript(_) => {}
+            SttEvent::Transcript(_) | SttEvent::Signal(_) => {}
             SttEvent::Failed(error) => return Err(error.into()),
         }
     }

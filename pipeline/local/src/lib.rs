@@ -1,9 +1,10 @@
-//! Embedded speech and language models: Whisper, SmolLM2, Piper and MiniLM, on the CPU.
+//! Embedded speech and language models: Whisper, SmolLM2, Piper, MiniLM and BERT for names, on the CPU.
 
 mod hub;
 mod llama;
 mod minilm;
 mod models;
+mod ner;
 mod nn;
 mod piper;
 mod pretrained;
@@ -14,6 +15,7 @@ mod whisper;
 
 use antiphon_providers::{FailureKind, ProviderError, ProviderInfo};
 pub use models::Models;
+pub use ner::{Entity, NameFinder};
 
 /// The provider's name in an agent file.
 const NAME: &str = "local";

@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 use crate::hub::ModelFile;
 use crate::llama::{self, Generator, Llama};
 use crate::minilm::{self, Encoder, MiniLm};
+use crate::ner::{self, Labeller, NameFinder};
 use crate::piper::{self, Piper, Voice};
 use crate::pretrained::{Architecture, Pretrained};
 use crate::scheduler::{Priority, Scheduler, Stage};
@@ -28,6 +29,7 @@ pub struct Models {
     generators: Loaded<Generator>,
     voices: Loaded<Voice>,
     encoders: Loaded<Encoder>,
+    labellers: Loaded<Labeller>,
 }
 
 impl Models {
@@ -50,6 +52,14 @@ impl Models {
         Ok(Arc::new(Llama::new(name, model, self.scheduler()?)))
     }
 
+    /// The default chat model's perplexity on `text`, which shows what quantizing it has cost.
+    pub async fn perplexity(&self, text: String) -> Result<f64, ProviderError> {
+        let name = llama::Config::DEFAULT;
+        let model = self.load(&self.generators, name, Pretrained::fetch(name), Generator::load).await?;
+        let priority = Priority::new(Stage::Llm, Urgency::Partial);
+        self.scheduler()?.run(priority, async move { model.perplexity(&text).await }).await
+    }
+
     /// A Piper voice, by default `en_US-ljspeech-medium`. A path may name the `.onnx` file or its folder.
     pub async fn tts(&self, voice: Option<&str>) -> Result<Arc<dyn Tts>, ProviderError> {
         let (name, scheduler) = (voice.unwrap_or("en_US-ljspeech-medium"), self.scheduler()?);
@@ -64,6 +74,15 @@ impl Models {
         let options = scheduler.run_options();
         let load = |[onnx, json]: [ModelFile; 2]| Encoder::load(&onnx, &json, options);
         Ok(Arc::new(MiniLm::new(name, self.load(&self.encoders, name, minilm::files(name), load).await?, scheduler)))
+    }
+
+    /// A model that finds names, by default `dslim/bert-base-NER`.
+    pub async fn name_finder(&self, model: Option<&str>) -> Result<NameFinder, ProviderError> {
+        let name = model.unwrap_or(ner::DEFAULT);
+        Ok(NameFinder::new(
+            self.load(&self.labellers, name, ner::files(name), Labeller::load).await?,
+            self.scheduler()?,
+        ))
     }
 
     fn scheduler(&self) -> Result<Scheduler, ProviderError> {

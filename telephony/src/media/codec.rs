@@ -1,9 +1,9 @@
 //! PCMU, PCMA and Opus, each at whatever rate the line has: a call may change codec, but a line keeps its rates.
 
+use antiphon_audio::g711;
 use antiphon_audio::{Frame, Resampler, SampleRate};
 
 use super::conceal::PitchRepeater;
-use super::g711;
 
 /// The longest packet that is accepted, which is Opus's own limit.
 pub(super) const LONGEST_PACKET_MS: usize = 120;

@@ -5,7 +5,6 @@ mod clock;
 mod codec;
 mod conceal;
 mod counters;
-mod g711;
 mod jitter;
 mod keys;
 mod pacer;

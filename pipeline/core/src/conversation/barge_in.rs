@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::State;
 use super::gate::was_not_heard;
-use crate::endpoint::shortest_wait;
+use crate::endpoint::short_wait;
 use crate::reply::Reply;
 use crate::step::Step;
 use crate::turn::Turn;
@@ -79,7 +79,7 @@ impl State {
         // Words that were not let stop the reply may still be the caller's, and are answered after it.
         let waits = self.din.tight && !is_backchannel(&turn.text);
         let worthless = (self.reply.is_some() && !waits) || (turn.is_empty() && !was_not_heard(turn));
-        turn.endpoint.as_ref().filter(|_| worthless).map(|endpoint| endpoint.last + shortest_wait(&settings.budget))
+        turn.endpoint.as_ref().filter(|_| worthless).map(|endpoint| endpoint.last + short_wait(&settings.budget))
     }
 
     pub(super) fn discard_noise(&mut self, step: &mut Step) {

@@ -10,12 +10,10 @@ use crate::reply::Reply;
 use crate::step::Step;
 use crate::turn::Turn;
 use crate::words::{Reading, plain_words};
-use crate::{HangUpCause, Loss, Moment, Settings, Stage, Stored};
+use crate::{Loss, Moment, Settings, Stage, Stored};
 
 /// After this many lost attempts in a turn, the next waits for the commit and for words that can be played on.
-const MOST_SPECULATIVE_ATTEMPTS: usize = 4;
-/// The agent gives up and hangs up on this many failed turns in a row.
-const MOST_FAILURES: u32 = 3;
+const MOST_SPECULATIVE_ATTEMPTS: usize = 8;
 /// Sound this long is taken for speech when no recogniser has said whether it is.
 pub(super) const SURELY_SPEECH: Duration = Duration::from_millis(300);
 
@@ -53,9 +51,9 @@ impl State {
             } else {
                 attempt.advance(step);
                 if attempt.failure() == Some(Stage::Ttft)
-                    && let Some(lane) = attempt.writing.untried_lane(step.settings)
+                    && let Some(place) = attempt.writing.untried_place()
                 {
-                    turn.writer = lane;
+                    turn.writer = place;
                     turn.lose_attempt(Loss::Failed, step);
                 }
             }
@@ -88,12 +86,8 @@ impl State {
     }
 
     fn fall_back(&mut self, turn: Turn, line: Stored, step: &mut Step) {
-        self.failures_in_a_row += 1;
-        self.closing = self.failures_in_a_row >= MOST_FAILURES;
         self.close_turn(&turn, step);
-        let mut reply = Reply::fallback(turn, if self.closing { Stored::GiveUp } else { line }, step);
-        reply.then_hang_up = self.closing.then_some(HangUpCause::Failures);
-        self.reply = Some(reply);
+        self.apologise(turn, line, step);
     }
 
     fn close_turn(&mut self, turn: &Turn, step: &mut Step) {

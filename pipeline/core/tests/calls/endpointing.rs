@@ -32,6 +32,15 @@ fn the_wait_follows_how_finished_the_words_read() {
 }
 
 #[test]
+fn finished_words_are_waited_on_longer_the_less_the_voice_trailed_off() {
+    for (decibels, wait) in [(0.0, 400), (3.0, 400), (5.5, 332), (8.0, 260), (30.0, 260), (f32::NAN, 400)] {
+        let mut call = Call::new(Setup::default());
+        call.says(0, 2_000, "When do you open?").at(2_060, Event::Faded(decibels)).run();
+        assert_eq!(call.first_packet() - 2_000, wait, "{decibels} dB");
+    }
+}
+
+#[test]
 fn t1_a_caller_who_pauses_and_goes_on_gets_one_reply_to_all_of_it() {
     let mut call = Call::new(Setup::default());
     call.says(0, 1_000, "I need a visit.").says(1_220, 2_000, "On Tuesday.").run();

@@ -3,6 +3,7 @@
 mod chat;
 mod generate;
 mod network;
+mod perplexity;
 #[cfg(test)]
 mod tests;
 

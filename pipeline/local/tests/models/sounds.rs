@@ -29,6 +29,7 @@ pub async fn spoken(texts: &[&str]) -> Vec<Vec<i16>> {
     while let Some(event) = events.recv().await {
         match event {
             TtsEvent::Audio(more) => audio.extend(more),
+            TtsEvent::Word(_) => {}
             TtsEvent::PhraseDone => done.push(std::mem::take(&mut audio)),
             TtsEvent::Failed(error) => panic!("{error}"),
         }
@@ -74,7 +75,7 @@ impl Caller {
     pub async fn next(&mut self) -> Transcript {
         match self.stream.events.recv().await.unwrap() {
             SttEvent::Transcript(transcript) => transcript,
-            SttEvent::Failed(error) => panic!("{error}"),
+            other => panic!("{other:?}"),
         }
     }
 

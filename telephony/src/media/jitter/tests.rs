@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::media::codec::Encoder;
-use crate::media::g711::{from_mu_law, to_mu_law};
 use antiphon_audio::Frame;
+use antiphon_audio::g711::{from_mu_law, to_mu_law};
 
 fn ms(time: f64) -> Duration {
     Duration::from_secs_f64(time / 1000.0)

@@ -12,9 +12,6 @@ mod codec;
 #[allow(unused)]
 #[path = "../../../../telephony/src/media/conceal.rs"]
 mod conceal;
-#[allow(unused)]
-#[path = "../../../../telephony/src/media/g711.rs"]
-mod g711;
 
 use std::hint::black_box;
 use std::path::PathBuf;

@@ -2,20 +2,23 @@
 
 const MU_BIAS: i32 = 0x84;
 
-pub(super) fn from_mu_law(code: u8) -> i16 {
+/// Expands a μ-law code.
+pub fn from_mu_law(code: u8) -> i16 {
     let code = !code;
     let size = ((((i32::from(code) & 0x0F) << 3) + MU_BIAS) << (code >> 4 & 7)) - MU_BIAS;
     (if code & 0x80 == 0 { size } else { -size }) as i16
 }
 
-pub(super) fn to_mu_law(sample: i16) -> u8 {
+/// Compresses a sample to μ-law.
+pub fn to_mu_law(sample: i16) -> u8 {
     let size = (i32::from(sample).abs() + MU_BIAS).min(0x7FFF) as u32;
     let segment = size.ilog2() - 7;
     let sign = if sample < 0 { 0x80 } else { 0 };
     !((sign | segment << 4 | size >> (segment + 3) & 0x0F) as u8)
 }
 
-pub(super) fn from_a_law(code: u8) -> i16 {
+/// Expands an A-law code.
+pub fn from_a_law(code: u8) -> i16 {
     let code = code ^ 0x55;
     let step = (i16::from(code & 0x0F) << 4) + 8;
     let size = match code >> 4 & 7 {
@@ -25,7 +28,8 @@ pub(super) fn from_a_law(code: u8) -> i16 {
     if code & 0x80 == 0 { -size } else { size }
 }
 
-pub(super) fn to_a_law(sample: i16) -> u8 {
+/// Compresses a sample to A-law.
+pub fn to_a_law(sample: i16) -> u8 {
     let (sign, size) = if sample < 0 { (0, !sample as u32) } else { (0x80, sample as u32) };
     let segment = (size | 0x80).ilog2() - 7;
     (sign | segment << 4 | size >> (segment.max(1) + 3) & 0x0F) as u8 ^ 0x55
