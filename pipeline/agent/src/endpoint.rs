@@ -1,5 +1,7 @@
 //! One provider's settings: its address, key, model and `extra` values.
 
+mod watch;
+
 use antiphon_providers::{Endpoint, Extra, Secret};
 use url::Url;
 
@@ -9,7 +11,13 @@ use crate::section::Section;
 use crate::variables;
 
 /// Every key that some provider takes.
-pub(crate) const KEYS: &[&str] = &["url", "key", "model", "voice", "language", "extra"];
+pub(crate) const KEYS: &[&str] =
+    &["url", "key", "model", "voice", "language", "keyterms", "extra", "regions", "health"];
+/// Those that every hosted provider takes.
+pub(crate) const HOSTED_KEYS: &[&str] = &["regions", "health"];
+/// A user who sets one of these sends the key in their own way.
+const KEY_HEADERS: [&str; 5] = ["authorization", "x-api-key", "api-key", "xi-api-key", "x-goog-api-key"];
+const MOST_KEYTERMS: usize = 1_000;
 
 /// What a provider takes.
 #[derive(Clone, Copy)]
@@ -21,7 +29,8 @@ pub(crate) struct Service {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Vendor {
-    pub host: &'static str,
+    /// `None` where each user has an address and models of their own.
+    pub host: Option<&'static str>,
     /// `ws` or `http`, without the `s` of TLS.
     pub scheme: &'static str,
     /// Where its key usually is.
@@ -37,11 +46,19 @@ impl Service {
         };
         let language = section.read("language", language)?.flatten();
         let mut endpoint = Endpoint { model: name("model")?, voice: name("voice")?, language, ..Endpoint::default() };
+        let keyterms = section.read("keyterms", |field| field.items(MOST_KEYTERMS))?.unwrap_or_default();
+        endpoint.keyterms = keyterms.iter().map(Field::filled_text).collect::<Result<_>>()?;
         if let Some(vendor) = self.vendor {
-            let url = section.read("url", |field| vendor.url(field))?.flatten();
+            let mut url = section.read("url", |field| vendor.url(field))?.flatten();
+            endpoint.watch = vendor.watch(section, &mut url)?;
+            if vendor.host.is_none() && (url.is_none() || endpoint.model.is_none()) {
+                let cause =
+                    format!("`{}` needs `url` and `model`, since this provider has no usual ones", section.name);
+                return Err(section.error(cause));
+            }
             endpoint.extra = vendor.extra(section)?;
-            let at_vendor = url.as_ref().is_none_or(|url| url.host_str() == Some(vendor.host));
-            let own_header = |name: &String| ["authorization", "x-api-key"].contains(&name.to_lowercase().as_str());
+            let at_vendor = url.as_ref().is_none_or(|url| url.host_str() == vendor.host);
+            let own_header = |name: &String| KEY_HEADERS.contains(&name.to_lowercase().as_str());
             endpoint.key = vendor.key(section, at_vendor && !endpoint.extra.headers.keys().any(own_header))?;
             endpoint.url = url.map(String::from);
         }
@@ -58,7 +75,7 @@ impl Vendor {
             return Err(field.error(format_args!("has no scheme; start it with {secure}:// or {plain}://")));
         };
         let url = Url::parse(&text).map_err(|cause| field.error(format_args!("is not a URL: {cause}")))?;
-        let at_vendor = url.host_str() == Some(self.host);
+        let at_vendor = self.host.is_some() && url.host_str() == self.host;
         if url.scheme() != secure && (url.scheme() != plain || at_vendor) {
             let meant =
                 if at_vendor || url.scheme().ends_with("ps") || url.scheme() == "wss" { &secure } else { plain };
@@ -139,7 +156,7 @@ fn secret(key: &str) -> Option<Secret> {
 }
 
 /// An embedded model's name on the hub, or its path made absolute.
-fn name_or_path(field: &Field<'_>) -> Result<Option<String>> {
+pub(crate) fn name_or_path(field: &Field<'_>) -> Result<Option<String>> {
     let Some(text) = field.optional_text()? else { return Ok(None) };
     let path = field.source.resolve(&text);
     if path.exists() {

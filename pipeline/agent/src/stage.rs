@@ -1,11 +1,14 @@
 //! `[stt]`, `[llm]` and `[tts]`: who fills a stage, and who stands by.
 
+mod providers;
+
 use std::time::Duration;
 
 use antiphon_core::StandbyWhen;
 use antiphon_providers::Endpoint;
 
-use crate::endpoint::{self, Service, Vendor};
+pub use self::providers::{LlmProvider, SttProvider, TtsProvider};
+use crate::endpoint::{self, Service};
 use crate::error::Result;
 use crate::section::Section;
 
@@ -40,33 +43,6 @@ pub struct Standby<P> {
     pub when: StandbyWhen,
 }
 
-/// Who can recognise speech.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SttProvider {
-    /// The embedded model.
-    Local,
-    /// Deepgram Listen v1.
-    Deepgram,
-}
-
-/// Who can write replies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LlmProvider {
-    /// The embedded model.
-    Local,
-    /// Any server of OpenAI's chat completions.
-    OpenAi,
-}
-
-/// Who can speak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TtsProvider {
-    /// The embedded model.
-    Local,
-    /// Cartesia Sonic.
-    Cartesia,
-}
-
 /// What the file may say about one stage.
 pub(crate) struct StageRules<P: 'static> {
     key: &'static str,
@@ -75,6 +51,8 @@ pub(crate) struct StageRules<P: 'static> {
     own_keys: &'static [&'static str],
     /// The first is the default.
     providers: &'static [(&'static str, (P, Service))],
+    /// Who fills the stage when it names nobody and the LLM hears and speaks for itself.
+    speech_to_speech: Option<P>,
     embedded_standby: StandbyWhen,
 }
 
@@ -82,10 +60,8 @@ pub(crate) const STT: StageRules<SttProvider> = StageRules {
     key: "stt",
     timeout: Duration::from_secs(3),
     own_keys: &[],
-    providers: &[
-        ("local", (SttProvider::Local, Service { keys: &["model", "language"], vendor: None })),
-        ("deepgram", (SttProvider::Deepgram, DEEPGRAM)),
-    ],
+    providers: providers::STT,
+    speech_to_speech: Some(SttProvider::OpenAiRealtime),
     embedded_standby: StandbyWhen::Late,
 };
 
@@ -93,10 +69,8 @@ pub(crate) const LLM: StageRules<LlmProvider> = StageRules {
     key: "llm",
     timeout: Duration::from_secs(8),
     own_keys: &["max_tokens"],
-    providers: &[
-        ("local", (LlmProvider::Local, Service { keys: &["model"], vendor: None })),
-        ("openai", (LlmProvider::OpenAi, OPENAI)),
-    ],
+    providers: providers::LLM,
+    speech_to_speech: None,
     // Its answers are much worse than a hosted model's: a little lateness is the better bargain.
     embedded_standby: StandbyWhen::Failed,
 };
@@ -105,26 +79,9 @@ pub(crate) const TTS: StageRules<TtsProvider> = StageRules {
     key: "tts",
     timeout: Duration::from_secs(5),
     own_keys: &[],
-    providers: &[
-        ("local", (TtsProvider::Local, Service { keys: &["model", "voice"], vendor: None })),
-        ("cartesia", (TtsProvider::Cartesia, CARTESIA)),
-    ],
+    providers: providers::TTS,
+    speech_to_speech: Some(TtsProvider::OpenAiRealtime),
     embedded_standby: StandbyWhen::Late,
-};
-
-const DEEPGRAM: Service = Service {
-    keys: &["url", "key", "model", "language", "extra"],
-    vendor: Some(Vendor { host: "api.deepgram.com", scheme: "ws", variable: "DEEPGRAM_API_KEY", has_body: false }),
-};
-
-const OPENAI: Service = Service {
-    keys: &["url", "key", "model", "extra"],
-    vendor: Some(Vendor { host: "api.openai.com", scheme: "http", variable: "OPENAI_API_KEY", has_body: true }),
-};
-
-const CARTESIA: Service = Service {
-    keys: &["url", "key", "model", "voice", "language", "extra"],
-    vendor: Some(Vendor { host: "api.cartesia.ai", scheme: "ws", variable: "CARTESIA_API_KEY", has_body: true }),
 };
 
 impl<P: Copy> StageRules<P> {
@@ -132,12 +89,31 @@ impl<P: Copy> StageRules<P> {
     pub fn read<'a>(&self, top: &Section<'a>) -> Result<(StageConfig<P>, Section<'a>)> {
         let section =
             top.section(self.key, &[endpoint::KEYS, &["provider", "timeout", "standby"], self.own_keys].concat())?;
-        let (primary, _) = self.choice(&section)?;
+        let primary = match self.left_to_the_llm(top, &section)? {
+            Some(choice) => choice,
+            None => self.choice(&section)?.0,
+        };
         let timeout =
             section.read("timeout", |field| field.duration(Duration::from_millis(100)..=Duration::from_secs(120)))?;
         let standbys = section.read("standby", |field| field.items(MAX_STANDBYS))?.unwrap_or_default();
         let standbys = standbys.iter().map(|field| self.standby(field.section()?)).collect::<Result<_>>()?;
         Ok((StageConfig { primary, standbys, timeout: timeout.unwrap_or(self.timeout) }, section))
+    }
+
+    fn left_to_the_llm(&self, top: &Section<'_>, section: &Section<'_>) -> Result<Option<Choice<P>>> {
+        let Some(provider) = self.speech_to_speech.filter(|_| section.get("provider").is_none()) else {
+            return Ok(None);
+        };
+        let llm = LLM.read(top)?.0.primary;
+        if llm.provider != LlmProvider::OpenAiRealtime {
+            return Ok(None);
+        }
+        match section.fields().find(|(key, _)| endpoint::KEYS.contains(key)) {
+            Some((_, field)) => {
+                Err(field.error("has no provider, since `openai-realtime` fills this stage; move it to [llm]"))
+            }
+            None => Ok(Some(Choice { provider, endpoint: llm.endpoint })),
+        }
     }
 
     fn standby(&self, section: Section<'_>) -> Result<Standby<P>> {
@@ -152,10 +128,13 @@ impl<P: Copy> StageRules<P> {
         Ok(Standby { choice, when: when.unwrap_or(default) })
     }
 
-    fn choice(&self, section: &Section<'_>) -> Result<(Choice<P>, Service)> {
+    /// Reads one provider and its settings.
+    pub fn choice(&self, section: &Section<'_>) -> Result<(Choice<P>, Service)> {
         let (provider, service) =
             section.read("provider", |field| field.choice(self.providers))?.unwrap_or(self.providers[0].1);
-        let foreign = |key: &str| endpoint::KEYS.contains(&key) && !service.keys.contains(&key);
+        let hosted_keys = if service.vendor.is_some() { endpoint::HOSTED_KEYS } else { &[] };
+        let foreign =
+            |key: &str| endpoint::KEYS.contains(&key) && !service.keys.contains(&key) && !hosted_keys.contains(&key);
         if let Some((key, field)) = section.fields().find(|(key, _)| foreign(key)) {
             let name = section.read("provider", |field| field.text())?.unwrap_or_else(|| "local".into());
             let remedy = match self.providers.iter().find(|(_, (_, other))| other.keys.contains(&key)) {

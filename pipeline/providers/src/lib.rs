@@ -10,11 +10,18 @@ mod llm;
 mod provider;
 mod stt;
 mod tts;
+mod watch;
 
 pub use embedder::Embedder;
 pub use error::{FailureKind, ProviderError};
-pub use hosted::{Cartesia, Deepgram, OpenAiChat};
-pub use llm::{ChatRequest, Llm, LlmEvent, LlmSession, Message, Role, ToolCall, ToolRound, ToolSpec, Usage};
+pub use hosted::{
+    AssemblyAi, Deepgram, DeepgramFlux, HostedLlm, HostedTts, OpenAiRealtime, OpenAiTranscription, RealtimeCall,
+    Speech, queue_depth, round_trip,
+};
+pub use llm::{
+    ChatRequest, Llm, LlmEvent, LlmSession, Message, Role, ToolCall, ToolRound, ToolSpec, UpstreamTiming, Usage,
+};
 pub use provider::{Endpoint, Extra, Job, Provider, ProviderInfo, Secret, Urgency};
-pub use stt::{Stt, SttEvent, SttInput, SttStream, Transcript};
-pub use tts::{Tts, TtsEvent, TtsSession, Utterance};
+pub use stt::{Stt, SttEvent, SttInput, SttSignal, SttStream, Transcript};
+pub use tts::{Tts, TtsEvent, TtsSession, Utterance, WordTime};
+pub use watch::{HealthCheck, Watch};

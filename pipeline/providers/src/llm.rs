@@ -1,6 +1,6 @@
 //! Language models.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use tokio::sync::mpsc;
@@ -107,6 +107,8 @@ pub enum LlmEvent {
     ToolCallBegun,
     /// A call's arguments are whole. The reply may still fail.
     ToolCall(ToolCall),
+    /// Where the time to the first token went. A hosted model sends it once, just before `Finished`.
+    Timing(UpstreamTiming),
     /// The reply is whole.
     Finished {
         /// The model's reason, such as `stop` or `length`.
@@ -127,4 +129,26 @@ pub struct Usage {
     pub cached_tokens: u32,
     /// The reply.
     pub output_tokens: u32,
+}
+
+/// How long a hosted model took, by our clock and by its own. What it did not say is `None`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UpstreamTiming {
+    /// From our asking until a connection took the request. It is next to nothing on a warm connection.
+    pub connect: Duration,
+    /// From then to the first token's arrival, or to the end of a reply that has none.
+    pub first_token: Duration,
+    /// The wait in the vendor's queue.
+    pub queue: Option<Duration>,
+    /// The reading of the prompt.
+    pub prefill: Option<Duration>,
+    /// From the request's arrival there to its first token, queue and prefill included.
+    pub at_vendor: Option<Duration>,
+}
+
+impl UpstreamTiming {
+    /// The part of `first_token` that the vendor does not account for.
+    pub fn network(&self) -> Option<Duration> {
+        self.at_vendor.map(|at_vendor| self.first_token.saturating_sub(at_vendor))
+    }
 }

@@ -1,5 +1,7 @@
 //! Text to speech.
 
+use std::time::Duration;
+
 use antiphon_audio::SampleRate;
 use tokio::sync::mpsc;
 
@@ -36,8 +38,19 @@ impl Utterance {
 pub enum TtsEvent {
     /// More of the oldest phrase that is not done.
     Audio(Vec<i16>),
+    /// When one of that phrase's words sounds, from the synthesisers that say. It may come before the word's audio.
+    Word(WordTime),
     /// That phrase has no more audio. Each phrase gets exactly one.
     PhraseDone,
     /// The utterance is over.
     Failed(ProviderError),
+}
+
+/// A word's place in its phrase. It is given in letters, since a synthesiser may divide words as we do not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WordTime {
+    /// The letters and digits of the phrase, up to this word's end.
+    pub letters: usize,
+    /// The middle of the word's sound, from the start of the phrase's audio.
+    pub middle: Duration,
 }

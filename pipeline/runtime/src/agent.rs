@@ -1,47 +1,47 @@
 //! An agent file, with its providers made and its stored lines voiced.
 
+pub(crate) mod providers;
+
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use antiphon_agent::{AgentFile, Choice, LlmProvider, StageConfig, SttProvider, TtsProvider};
+use antiphon_agent::{AgentFile, Choice, StageConfig};
 use antiphon_core::{Lane, Lanes, Settings, Stage, StandbyWhen};
 use antiphon_dialog::router::CacheCounts;
 use antiphon_dialog::{DialogError, Options, Responder};
+use antiphon_gateway::Gateway;
 use antiphon_local::Models;
-use antiphon_providers::{
-    Cartesia, Deepgram, FailureKind, Llm, OpenAiChat, Provider, ProviderError, ProviderInfo, Stt, Tts,
-};
+use antiphon_providers::{FailureKind, Llm, Provider, ProviderError, ProviderInfo, Stt, Tts};
 use futures_util::future::join_all;
 
+use crate::health::{Health, choose_regions};
 use crate::stored::StoredAudio;
 
 /// An agent that can take calls once it is warm.
 pub struct Agent {
     pub(crate) file: Arc<AgentFile>,
     pub(crate) responder: Responder,
+    pub(crate) gateway: Gateway,
     pub(crate) stt: Vec<Arc<dyn Stt>>,
     pub(crate) llm: Vec<Arc<dyn Llm>>,
     pub(crate) tts: Vec<Arc<dyn Tts>>,
+    /// The primary LLM, if it hears and speaks too.
+    pub(crate) realtime: Option<antiphon_providers::OpenAiRealtime>,
     pub(crate) stored: OnceLock<StoredAudio>,
+    pub(crate) health: OnceLock<Health>,
 }
 
 impl Agent {
     /// Makes the providers that the file names, fetching and loading the embedded ones. Its databases go in `data`.
-    pub async fn load(file: AgentFile, models: &Models, data: &Path) -> Result<Self, ProviderError> {
-        let mut stt: Vec<Arc<dyn Stt>> = Vec::new();
-        for Choice { provider, endpoint } in choices(&file.stt) {
-            stt.push(match provider {
-                SttProvider::Local => models.stt(endpoint.model.as_deref(), endpoint.language.as_deref()).await?,
-                SttProvider::Deepgram => Arc::new(Deepgram::new(endpoint.clone())?),
-            });
+    pub async fn load(mut file: AgentFile, models: &Models, data: &Path) -> Result<Self, ProviderError> {
+        choose_regions(&mut file).await;
+        let (mut stt, mut tts) = (Vec::new(), Vec::new());
+        for choice in choices(&file.stt) {
+            stt.push(providers::stt(choice, models).await?);
         }
-        let mut tts: Vec<Arc<dyn Tts>> = Vec::new();
-        for Choice { provider, endpoint } in choices(&file.tts) {
-            tts.push(match provider {
-                TtsProvider::Local => models.tts(endpoint.voice.as_deref()).await?,
-                TtsProvider::Cartesia => Arc::new(Cartesia::new(endpoint.clone())?),
-            });
+        for choice in choices(&file.tts) {
+            tts.push(providers::tts(choice, models).await?);
         }
         Self::assemble(file, models, stt, tts, Options { data: data.to_owned(), ..Options::default() }).await
     }
@@ -54,19 +54,22 @@ impl Agent {
         tts: Vec<Arc<dyn Tts>>,
         mut options: Options,
     ) -> Result<Self, ProviderError> {
-        let mut llm: Vec<Arc<dyn Llm>> = Vec::new();
-        for Choice { provider, endpoint } in choices(&file.llm).filter(|_| Responder::needs_llm(&file)) {
-            llm.push(match provider {
-                LlmProvider::Local => models.llm(endpoint.model.as_deref()).await?,
-                LlmProvider::OpenAi => Arc::new(OpenAiChat::new(endpoint.clone())?),
-            });
+        let mut llm = Vec::new();
+        for choice in choices(&file.llm).filter(|_| Responder::needs_llm(&file)) {
+            llm.push(providers::llm(choice, models).await?);
         }
+        let small = match &file.gateway.small {
+            Some(small) => Some(providers::llm(&small.choice, models).await?),
+            None => None,
+        };
+        let gateway = Gateway::load(&file, models, small).await?;
         if Responder::needs_embedder(&file) {
             options.embedder = Some(models.embedder(None).await?);
         }
         let file = Arc::new(file);
         let responder = Responder::new(file.clone(), options).await.map_err(dialog_failure)?;
-        Ok(Self { file, responder, stt, llm, tts, stored: OnceLock::new() })
+        let realtime = providers::speech_to_speech(&file.llm.primary)?;
+        Ok(Self { file, realtime, responder, gateway, stt, llm, tts, stored: OnceLock::new(), health: OnceLock::new() })
     }
 
     /// What the agent's file says.
@@ -82,6 +85,7 @@ impl Agent {
         if let Some(error) = failures.into_iter().flatten().min_by_key(|error| error.kind != FailureKind::Refused) {
             return Err(error.clone());
         }
+        self.gateway.warm().await?;
         self.responder.warm().await.map_err(dialog_failure)?;
         let lane = tts?;
         let voice = choices(&self.file.tts).nth(lane).map(|choice| &choice.endpoint);

@@ -17,11 +17,13 @@ pub(super) struct EventStream<'a> {
     searched: usize,
     received: usize,
     ended: bool,
+    /// The event that is being read has a name.
+    named: bool,
 }
 
 impl<'a> EventStream<'a> {
     pub fn new(service: &'a Service, response: Response) -> Self {
-        Self { service, response, buffer: Vec::new(), start: 0, searched: 0, received: 0, ended: false }
+        Self { service, response, buffer: Vec::new(), start: 0, searched: 0, received: 0, ended: false, named: false }
     }
 
     /// The next line of data, or `None` at the end. Chat servers put each event on one line. It is safe to cancel.
@@ -33,7 +35,10 @@ impl<'a> EventStream<'a> {
                 self.searched += length + 1;
                 self.start = self.searched;
                 let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+                self.named |= line.strip_prefix(b"event:").is_some_and(|name| name.trim_ascii() != b"message");
                 if let Some(data) = line.strip_prefix(b"data:").map(<[u8]>::trim_ascii).filter(|data| !data.is_empty())
+                    // Every named event that we know holds an object; a proxy's `ping` may hold anything.
+                    && (!std::mem::take(&mut self.named) || data.starts_with(b"{") || data == b"[DONE]")
                 {
                     return Ok(Some(data.to_vec()));
                 }

@@ -1,16 +1,20 @@
-//! One call's warm HTTP connections.
+//! Warm HTTP connections, which a call leases and the next call finds open.
 //!
 //! Cancelling a request on HTTP/1 closes its connection, just when the next attempt wants one. So a call has two
 //! lanes, each with a connection of its own, and one is reopened while the other carries the request. In one shared
-//! pool, the request that reopens a connection would take the spare. HTTP/2 needs only one lane.
+//! pool, the request that reopens a connection would take the spare. HTTP/2 needs only one lane, which
+//! many calls share.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use reqwest::{Client, StatusCode, Version};
+use serde_json::Value;
 use tokio::sync::Notify;
+use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
@@ -22,6 +26,87 @@ use crate::ProviderError;
 const KEEP_ALIVE: Duration = Duration::from_secs(25);
 /// vLLM and llama.cpp close one that has been idle for 5 s.
 const MAYBE_CLOSED: Duration = Duration::from_secs(3);
+/// The calls on one HTTP/2 connection. Servers allow 100 streams or more, and a call may use three.
+const CALLS_SHARING: usize = 32;
+/// Pools that are kept for calls to come.
+const MOST_IDLE: usize = 8;
+
+/// All of one provider's connections.
+pub(super) struct Pools {
+    service: Arc<Service>,
+    probe_url: Url,
+    pools: Mutex<Vec<Arc<HttpPool>>>,
+}
+
+/// A call's use of a pool, which is kept warm until this is dropped.
+pub(super) struct Lease {
+    pool: Arc<HttpPool>,
+    keeper: Option<AbortHandle>,
+}
+
+impl Pools {
+    pub fn new(service: &Arc<Service>, probe_url: Url) -> Self {
+        Self { service: service.clone(), probe_url, pools: Mutex::default() }
+    }
+
+    pub fn lease(&self) -> Result<Lease, ProviderError> {
+        let mut lease = self.take()?;
+        let pool = lease.pool.clone();
+        lease.keeper = Some(tokio::spawn(async move { pool.keep_warm().await }).abort_handle());
+        Ok(lease)
+    }
+
+    /// Proves that the service is there and does not refuse the key. It returns the probe's answer, or null.
+    pub async fn reach(&self) -> Result<Value, ProviderError> {
+        self.service.wait_out_hold().await?;
+        let pool = self.take()?;
+        let (status, body) = pool.probe(pool.lane()).await?;
+        match status.as_u16() {
+            200..=299 => Ok(serde_json::from_slice(&body).unwrap_or_default()),
+            // Some servers have no list of models.
+            400 | 404 | 405 | 501 => Ok(Value::Null),
+            // A restricted OpenAI key may chat and yet not read the list.
+            401 | 403 if String::from_utf8_lossy(&body).contains("api.model.read") => Ok(Value::Null),
+            _ => Err(self.service.rejected(status, &body)),
+        }
+    }
+
+    fn take(&self) -> Result<Lease, ProviderError> {
+        let mut pools = self.pools.lock();
+        let mut idle = 0;
+        pools.retain(|pool| {
+            let is_idle = pool.state.lock().calls == 0;
+            idle += usize::from(is_idle);
+            !is_idle || idle <= MOST_IDLE
+        });
+        let has_room = |state: &State| state.calls < if state.multiplexed { CALLS_SHARING } else { 1 };
+        let pool = match pools.iter().find(|pool| has_room(&pool.state.lock())) {
+            Some(pool) => pool.clone(),
+            None => {
+                let pool = Arc::new(HttpPool::new(&self.service, self.probe_url.clone())?);
+                pools.push(pool.clone());
+                pool
+            }
+        };
+        pool.state.lock().calls += 1;
+        Ok(Lease { pool, keeper: None })
+    }
+}
+
+impl Deref for Lease {
+    type Target = Arc<HttpPool>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.pool
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.keeper.iter().for_each(AbortHandle::abort);
+        self.pool.state.lock().calls -= 1;
+    }
+}
 
 pub(super) struct HttpPool {
     service: Arc<Service>,
@@ -36,6 +121,7 @@ pub(super) struct HttpPool {
 struct State {
     lanes: [LaneState; 2],
     multiplexed: bool,
+    calls: usize,
 }
 
 #[derive(Default)]
@@ -79,7 +165,8 @@ impl HttpPool {
                 let (count, patience) = if state.multiplexed { (1, KEEP_ALIVE) } else { (2, MAYBE_CLOSED) };
                 let stale =
                     |lane: &LaneState| lane.requests == 0 && lane.last_used.is_none_or(|at| at.elapsed() >= patience);
-                let indices: Vec<_> = (0..count).filter(|&index| stale(&state.lanes[index])).collect();
+                let held = self.service.hold.is_on();
+                let indices: Vec<_> = (0..count).filter(|&index| !held && stale(&state.lanes[index])).collect();
                 indices.into_iter().map(|index| self.take(&mut state, index)).collect()
             };
             // A failed probe is not tried again at once; the next real request reports the fault.
@@ -93,6 +180,7 @@ impl HttpPool {
         let asking = async {
             let response = lane.client().get(self.probe_url.clone()).send().await?;
             self.state.lock().multiplexed = response.version() == Version::HTTP_2;
+            self.service.hold.note(response.status(), response.headers(), &[]);
             Ok((response.status(), whole_body(response).await))
         };
         let answer = timeout(NETWORK_TIMEOUT, asking).await.map_err(|_| self.service.timed_out())?;
@@ -108,6 +196,10 @@ impl HttpPool {
 impl Lane<'_> {
     pub fn client(&self) -> &Client {
         &self.pool.clients[self.index]
+    }
+
+    pub fn service(&self) -> &Service {
+        &self.pool.service
     }
 
     /// Says that the response was read to its end, which leaves the connection open.

@@ -1,17 +1,21 @@
 //! Clients for hosted models: a file for each vendor, and what they share.
 
-mod cartesia;
-mod cartesia_reply;
-mod deepgram;
+mod chat;
 mod event_stream;
+mod hold;
 mod http_pool;
-mod openai;
-mod openai_reply;
-mod openai_tools;
+mod http_post;
+mod listening;
+mod reach;
+mod realtime;
 mod service;
 mod socket;
+mod speech;
 mod tls;
+mod trial;
 
-pub use cartesia::Cartesia;
-pub use deepgram::Deepgram;
-pub use openai::OpenAiChat;
+pub use chat::HostedLlm;
+pub use listening::{AssemblyAi, Deepgram, DeepgramFlux, OpenAiTranscription};
+pub use reach::{queue_depth, round_trip};
+pub use realtime::{OpenAiRealtime, RealtimeCall, Speech};
+pub use speech::HostedTts;

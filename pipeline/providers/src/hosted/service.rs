@@ -8,6 +8,7 @@ use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, USER_AG
 use serde_json::{Map, Value};
 use url::{Host, Url};
 
+use super::hold::Hold;
 use super::tls;
 use crate::{Endpoint, FailureKind, ProviderError, ProviderInfo};
 
@@ -16,13 +17,16 @@ pub(super) const NETWORK_TIMEOUT: Duration = Duration::from_secs(5);
 /// The largest message that we read: about a minute of audio in base64.
 pub(super) const MAX_MESSAGE: usize = 4 << 20;
 const MAX_QUOTED_CHARACTERS: usize = 300;
+const ROUTES: [&str; 4] = ["/chat/completions", "/messages", "/audio/speech", "/audio/transcriptions"];
+/// The types that OpenAI and Anthropic give to errors that are ours.
+const OUR_FAULTS: [&str; 4] = ["invalid_request_error", "authentication_error", "permission_error", "not_found_error"];
 
 /// A vendor's defaults.
 pub(super) struct Vendor {
     pub name: &'static str,
     pub url: &'static str,
     pub model: &'static str,
-    /// What comes before the key in `Authorization`.
+    /// What comes before the key in its header. It may be empty.
     pub auth_scheme: &'static str,
     pub headers: &'static [(&'static str, &'static str)],
 }
@@ -33,12 +37,18 @@ pub(super) struct Service {
     pub url: Url,
     pub headers: HeaderMap,
     pub tls: Arc<rustls::ClientConfig>,
+    pub hold: Hold,
     extra_body: Map<String, Value>,
     secrets: Vec<String>,
 }
 
 impl Service {
     pub fn new(vendor: &Vendor, endpoint: &Endpoint) -> Result<Self, ProviderError> {
+        Self::keyed_by(AUTHORIZATION.as_str(), vendor, endpoint)
+    }
+
+    /// A service that takes its key in a header of its own.
+    pub fn keyed_by(key_header: &str, vendor: &Vendor, endpoint: &Endpoint) -> Result<Self, ProviderError> {
         let refused = |cause: String| ProviderError::new(vendor.name, FailureKind::Refused, cause);
         let mut url = Url::parse(endpoint.url.as_deref().unwrap_or(vendor.url))
             .map_err(|cause| refused(format!("`url` is not a URL: {cause}")))?;
@@ -56,7 +66,7 @@ impl Service {
         let mut headers = HeaderMap::new();
         headers.insert(USER_AGENT, HeaderValue::from_static(concat!("antiphon/", env!("CARGO_PKG_VERSION"))));
         let key = endpoint.key.as_ref().map(|key| format!("{} {}", vendor.auth_scheme, key.expose()));
-        let ours = vendor.headers.iter().copied().chain(key.as_deref().map(|key| (AUTHORIZATION.as_str(), key)));
+        let ours = vendor.headers.iter().copied().chain(key.as_deref().map(|key| (key_header, key.trim_start())));
         for (name, value) in ours.chain(endpoint.extra.headers.iter().map(|(name, value)| (&**name, value.expose()))) {
             let (Ok(header), Ok(mut value), true) =
                 (HeaderName::try_from(name), HeaderValue::try_from(value), value.is_ascii())
@@ -73,7 +83,27 @@ impl Service {
         let secrets = in_headers.map(String::from).chain(in_query).collect();
         let model = endpoint.model.as_deref().unwrap_or(vendor.model).into();
         let info = ProviderInfo { name: vendor.name, model, embedded: false };
-        Ok(Self { info, url, headers, tls: Arc::new(tls), extra_body: endpoint.extra.body.clone(), secrets })
+        let extra_body = endpoint.extra.body.clone();
+        Ok(Self { info, url, headers, tls: Arc::new(tls), hold: Hold::default(), extra_body, secrets })
+    }
+
+    /// Gives an address that is only a host the API's usual path.
+    pub fn or_path(mut self, path: &str) -> Self {
+        if self.url.path() == "/" {
+            self.url.set_path(path);
+        }
+        self
+    }
+
+    /// The address of a route. The user's `url` is the API's root, or one of its routes.
+    pub fn route(&self, route: &str) -> Url {
+        let path = self.url.path().trim_end_matches('/');
+        let mut url = self.url.clone();
+        url.set_path(ROUTES.iter().find_map(|known| path.strip_suffix(known)).unwrap_or(path));
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(route.split('/'));
+        }
+        url
     }
 
     /// The address, with those of `ours` that the user has not set.
@@ -146,11 +176,23 @@ impl Service {
         self.error(kind_of(status.as_u16().into()), format_args!("{} answered {status}{detail}", self.host()))
     }
 
+    /// Waits for as long as the service has asked, or fails at once if that is too long for a caller.
+    pub async fn wait_out_hold(&self) -> Result<(), ProviderError> {
+        let left = self.hold.left();
+        if !self.hold.is_short() {
+            let cause = format!("{} is busy, and asked us to wait another {:.0?}", self.host(), left);
+            return Err(self.error(FailureKind::Unavailable, cause));
+        } else if !left.is_zero() {
+            tokio::time::sleep(left).await;
+        }
+        Ok(())
+    }
+
     /// An error that came inside a stream.
     pub fn reported(&self, error: &Value) -> ProviderError {
         let status =
             ["status_code", "code"].iter().find_map(|name| error[name].as_u64()).filter(|s| (400..600).contains(s));
-        let invalid = error["type"] == "invalid_request_error";
+        let invalid = OUR_FAULTS.iter().any(|kind| error["type"] == *kind);
         let kind = status.map_or(if invalid { FailureKind::Refused } else { FailureKind::Unavailable }, kind_of);
         let said = complaint(error).unwrap_or("no reason was given");
         self.error(kind, format_args!("{} reported an error: {said}", self.host()))
@@ -167,6 +209,7 @@ fn kind_of(status: u64) -> FailureKind {
 
 /// The sentence in an error, wherever this vendor puts it.
 fn complaint(error: &Value) -> Option<&str> {
+    let error = error.get(0).unwrap_or(error);
     let names = ["error", "description", "message", "err_msg", "detail", "title"];
     error.as_str().filter(|text| !text.is_empty()).or_else(|| names.iter().find_map(|name| complaint(error.get(name)?)))
 }

@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use antiphon_audio::{SampleRate, first_audible};
 use antiphon_core::{AttemptId, Event, Sound, VoiceEvent};
-use antiphon_providers::{Job, TtsEvent, TtsSession};
+use antiphon_providers::{Job, TtsEvent, TtsSession, WordTime};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Delivery;
 use super::phrase_book::PhraseBook;
+use super::speech_to_speech::SpeechToSpeech;
 use crate::Agent;
 
 struct Speech {
@@ -23,17 +25,23 @@ pub(super) struct Voices {
     sessions: Vec<Arc<dyn TtsSession>>,
     /// `None` for an agent that has only an LLM's words.
     book: Option<Arc<PhraseBook>>,
+    model: Option<SpeechToSpeech>,
     rate: SampleRate,
     speeches: HashMap<(AttemptId, usize), Speech>,
     deliver: mpsc::Sender<Delivery>,
 }
 
 impl Voices {
-    pub(super) fn new(agent: &Arc<Agent>, rate: SampleRate, deliver: mpsc::Sender<Delivery>) -> Self {
+    pub(super) fn new(
+        agent: &Arc<Agent>,
+        rate: SampleRate,
+        deliver: mpsc::Sender<Delivery>,
+        model: Option<SpeechToSpeech>,
+    ) -> Self {
         let sessions: Vec<Arc<dyn TtsSession>> = agent.tts.iter().map(|tts| tts.session(rate).into()).collect();
         let primary = sessions.first().filter(|_| agent.is_scripted());
         let book = primary.map(|primary| Arc::new(PhraseBook::new(agent.clone(), primary.clone(), rate)));
-        Self { sessions, book, rate, speeches: HashMap::new(), deliver }
+        Self { sessions, book, model, rate, speeches: HashMap::new(), deliver }
     }
 
     pub(super) fn phrase_book(&self) -> Option<Arc<PhraseBook>> {
@@ -44,8 +52,12 @@ impl Voices {
     pub(super) fn speak(&mut self, attempt: AttemptId, lane: usize, text: String, job: Job) -> Option<Event> {
         let speech = self.speeches.entry((attempt, lane)).or_insert_with(|| {
             let utterance = match &self.book {
-                Some(book) if lane == 0 => book.clone().speak(job),
-                _ => self.sessions[lane].speak(job),
+                Some(book) if lane == 0 => book.clone().speak(job.clone()),
+                _ => self.sessions[lane].speak(job.clone()),
+            };
+            let utterance = match &self.model {
+                Some(model) if lane == 0 => model.speak(&job, utterance),
+                _ => utterance,
             };
             let forwarding = forward(utterance.events, self.rate, (attempt, lane), self.deliver.clone());
             Speech { phrases: Some(utterance.phrases), _forwarder: AbortOnDropHandle::new(tokio::spawn(forwarding)) }
@@ -76,16 +88,31 @@ async fn forward(
 ) {
     let report = async |event| _ = deliver.send(Delivery::Engine(Event::Voice(attempt, lane, event))).await;
     let mut has_sounded = false;
+    // The silence cut from this phrase's start, and the words that were timed while it was still being cut.
+    let (mut trimmed, mut early_words) = (Duration::ZERO, Vec::new());
+    let timed = |word: WordTime, trimmed| VoiceEvent::Word {
+        letters: word.letters,
+        middle: word.middle.saturating_sub(trimmed),
+    };
     while let Some(event) = events.recv().await {
         match event {
             TtsEvent::Audio(mut samples) => {
                 let start = if has_sounded { Some(0) } else { first_audible(rate, &samples) };
+                trimmed += rate.duration(start.unwrap_or(samples.len()));
                 let Some(start) = start.filter(|_| !samples.is_empty()) else { continue };
                 has_sounded = true;
                 samples.drain(..start);
                 report(VoiceEvent::Sound(Sound { length: rate.duration(samples.len()), samples })).await;
+                for word in std::mem::take(&mut early_words) {
+                    report(timed(word, trimmed)).await;
+                }
             }
-            TtsEvent::PhraseDone => report(VoiceEvent::PhraseDone).await,
+            TtsEvent::Word(word) if has_sounded => report(timed(word, trimmed)).await,
+            TtsEvent::Word(word) => early_words.push(word),
+            TtsEvent::PhraseDone => {
+                (trimmed, early_words) = (Duration::ZERO, Vec::new());
+                report(VoiceEvent::PhraseDone).await;
+            }
             TtsEvent::Failed(error) => {
                 tracing::warn!("{error}");
                 break;

@@ -1,8 +1,8 @@
-//! Tool calls in OpenAI's chat completions: how they are offered, sent back, and read from a stream.
+//! Tool calls, put together from the fragments in which they stream.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::{ToolCall, ToolRound, ToolSpec};
+use crate::ToolCall;
 
 const MAX_CALLS: usize = 32;
 const MAX_ARGUMENT_BYTES: usize = 64 << 10;
@@ -11,25 +11,14 @@ const MAX_ARGUMENT_BYTES: usize = 64 << 10;
 pub(super) type Garbled = &'static str;
 const BROKEN: Garbled = "a tool call whose arguments are not a whole JSON object";
 
-pub(super) fn offer(tool: &ToolSpec) -> Value {
-    json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters}})
-}
-
-/// The assistant's message with its calls, then one message for each result.
-pub(super) fn messages(round: &ToolRound) -> impl Iterator<Item = Value> {
-    let calls = round.calls.iter().map(|(call, _)| {
-        let function = json!({"name": call.name, "arguments": json!(call.arguments).to_string()});
-        let mut sent = json!({"id": call.id, "type": "function", "function": function});
-        if let Some(echo) = &call.echo {
-            sent["extra_content"] = echo.clone();
-        }
-        sent
-    });
-    let said = Some(&round.said).filter(|said| !said.trim().is_empty());
-    let asked = json!({"role": "assistant", "content": said, "tool_calls": calls.collect::<Vec<_>>()});
-    let results =
-        round.calls.iter().map(|(call, result)| json!({"role": "tool", "tool_call_id": call.id, "content": result}));
-    std::iter::once(asked).chain(results)
+/// A piece of a call. What the server left out is empty.
+#[derive(Default)]
+pub(super) struct Fragment<'a> {
+    pub index: Option<u64>,
+    pub id: &'a str,
+    pub name: &'a str,
+    pub arguments: String,
+    pub echo: Option<Value>,
 }
 
 /// The calls of one reply, put together from their fragments.
@@ -47,19 +36,9 @@ struct Pending {
 }
 
 impl Calls {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// Takes a fragment, and returns its call if that is now whole.
-    pub fn read(&mut self, fragment: &Value) -> Result<Option<ToolCall>, Garbled> {
-        let (index, id) = (fragment["index"].as_u64(), fragment["id"].as_str().unwrap_or_default());
-        let name = fragment["function"]["name"].as_str().unwrap_or_default();
-        let more = match &fragment["function"]["arguments"] {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            parsed => parsed.to_string(),
-        };
+    pub fn read(&mut self, fragment: Fragment<'_>) -> Result<Option<ToolCall>, Garbled> {
+        let Fragment { index, id, name, arguments: more, echo } = fragment;
         // Some servers give every call the same index, or none; a new id or a second name then marks the next.
         let continues = |call: &Pending| {
             let begins = !id.is_empty() && id != call.id && !name.is_empty();
@@ -80,7 +59,7 @@ impl Calls {
         if call.name.is_empty() {
             call.name = name.into();
         }
-        call.echo = call.echo.take().or_else(|| fragment.get("extra_content").cloned());
+        call.echo = call.echo.take().or(echo);
         call.arguments += &more;
         if call.arguments.len() > MAX_ARGUMENT_BYTES {
             return Err("a tool call with over 64 KiB of arguments");
