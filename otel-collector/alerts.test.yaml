@@ -16,6 +16,8 @@ tests:
       - {series: 'antiphon_turns_total{agent="ill",budget="held"}', values: 0+500x20}
       - {series: 'antiphon_ceiling_actions_total{agent="well",stage="llm.ttft",action="raced"}', values: 0+9x20}
       - {series: 'antiphon_ceiling_actions_total{agent="ill",stage="llm.ttft",action="failed"}', values: 0+1x20}
+      - {series: 'antiphon_breaker_open{agent="well",stage="llm",provider="groq"}', values: 0+0x18 1+0x1}
+      - {series: 'antiphon_breaker_open{agent="ill",stage="llm",provider="groq"}', values: 0+0x10 1+0x9}
       - {series: 'antiphon_rtp_packets_sent_total{instance="well"}', values: 0+3000x20}
       - {series: 'antiphon_rtp_packets_late_total{instance="well"}', values: 0+29x20}
       - {series: 'antiphon_rtp_packets_sent_total{instance="ill"}', values: 0+3000x20}
@@ -47,6 +49,11 @@ tests:
         exp_alerts:
           - exp_labels: {agent: ill, stage: llm.ttft, severity: page}
             exp_annotations: {summary: The provider for llm.ttft of ill is failing.}
+      - alertname: AntiphonBreakerOpen
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {agent: ill, stage: llm, provider: groq, severity: warn}
+            exp_annotations: {summary: "The breaker of groq, for llm of ill, is open."}
       - alertname: AntiphonPacketsLate
         eval_time: 20m
         exp_alerts:

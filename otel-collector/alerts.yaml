@@ -25,6 +25,13 @@ groups:
         annotations:
           summary: "The provider for {{ $labels.stage }} of {{ $labels.agent }} is failing."
 
+      - alert: AntiphonBreakerOpen
+        expr: antiphon_breaker_open == 1
+        for: 2m
+        labels: {severity: warn}
+        annotations:
+          summary: "The breaker of {{ $labels.provider }}, for {{ $labels.stage }} of {{ $labels.agent }}, is open."
+
       - alert: AntiphonPacketsLate
         expr: rate(antiphon_rtp_packets_late_total[2m]) / rate(antiphon_rtp_packets_sent_total[2m]) > 0.01
         for: 2m

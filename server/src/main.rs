@@ -3,15 +3,19 @@
 mod bench;
 mod chat;
 mod check;
+mod doctor;
 mod failure;
 mod feed;
 mod http;
+mod keys;
 mod metrics;
+mod report;
 mod scripted;
 mod serve;
 mod stats;
 mod store;
 mod switchboard;
+mod table;
 mod telemetry;
 mod understand;
 
@@ -28,12 +32,18 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Check agent files, and exit with 2 if one is wrong.
     Check(check::Args),
+    /// Try an agent's providers from this machine, and print a budget that they can meet.
+    Doctor(doctor::Args),
+    /// Sum up stored calls: each vendor's speed, errors, usage and cost, and why turns were late.
+    Report(report::Args),
     /// Talk to an agent by typing.
     Chat(chat::Args),
     /// Make scripted calls to an agent, and check what it says and does.
     Test(scripted::Args),
     /// Show the date, time, answer and digits that are found in each line.
     Understand(understand::Args),
+    /// Keep a tenant's provider keys, encrypted.
+    Keys(keys::Args),
     /// Call any SIP agent with recordings, and time its replies.
     Bench(Box<bench::Args>),
 }
@@ -53,8 +63,11 @@ fn run(command: Command) -> Result<(), Failure> {
         match command {
             Command::Serve(args) => serve::run(*args).await,
             Command::Check(args) => check::run(&args),
+            Command::Doctor(args) => doctor::run(args).await,
+            Command::Report(args) => report::run(args),
             Command::Chat(args) => chat::run(args).await,
             Command::Bench(args) => bench::run(*args).await,
+            Command::Keys(args) => keys::run(args),
             Command::Test(args) => scripted::run(args).await,
             Command::Understand(args) => Ok(understand::run(args)?),
         }

@@ -1,18 +1,24 @@
 //! What `/metrics` serves. It is read off the same records as the API, and no label holds anything a caller chose.
 
 mod families;
+mod gateway;
 mod gen_ai;
+mod providers;
 mod totals;
 mod turns;
 
-use antiphon_runtime::{CallRecord, TurnRecord};
+use std::sync::Arc;
+
+use antiphon_runtime::{Agent, CallRecord, Stamps, TurnRecord};
 use antiphon_telephony::Media;
 use families::{Counters, Histograms, Labels, counters, histograms, labels};
+use gateway::GatewayMetrics;
 use gen_ai::GenAiMetrics;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use providers::Providers;
 use turns::TurnMetrics;
 
 /// The type of what [`Metrics::render`] returns.
@@ -35,6 +41,8 @@ pub struct Metrics {
     records_dropped: Counter,
     turns: TurnMetrics,
     gen_ai: GenAiMetrics,
+    gateway: GatewayMetrics,
+    providers: Providers,
 }
 
 impl Metrics {
@@ -47,6 +55,8 @@ impl Metrics {
         own.register("calls_active", "Calls in progress", live.clone());
         own.register("records_dropped", "Call records that could not be stored", records_dropped.clone());
         own.register_collector(Box::new(totals::Totals(media)));
+        let providers = Providers::default();
+        own.register_collector(Box::new(providers.clone()));
         Self {
             started: counters(own, "calls_started", "Calls taken"),
             ended: counters(own, "calls_ended", "Calls that ended, by cause"),
@@ -55,6 +65,8 @@ impl Metrics {
             jitter: histograms(own, "rtp_jitter_seconds", "Each call's interarrival jitter at its end", JITTER_SECONDS),
             loss: histograms(own, "rtp_loss_ratio", "The share of each call's packets that were lost", LOSS_RATIOS),
             turns: TurnMetrics::new(own),
+            gateway: GatewayMetrics::new(own),
+            providers,
             registry,
             live,
             records_dropped,
@@ -73,6 +85,21 @@ impl Metrics {
     pub fn turn_finished(&self, agent: &str, turn: &TurnRecord) {
         self.turns.count(agent, turn);
         self.gen_ai.count(turn);
+        for (name, stage) in &turn.gateway {
+            self.gateway.count(agent, name, stage.duration_ms / 1e3, stage.duration_ms > stage.ceiling_ms);
+        }
+    }
+
+    /// Counts the gateway's stages of a request that is part of no call.
+    pub fn gateway_stages(&self, agent: &str, stamps: &Stamps) {
+        for stamp in stamps.all() {
+            self.gateway.count(agent, stamp.stage.name(), stamp.took.as_secs_f64(), stamp.took > stamp.ceiling);
+        }
+    }
+
+    /// Reads this agent's breakers at each scrape.
+    pub fn watch_providers(&self, agent: Arc<Agent>) {
+        self.providers.0.lock().push(agent);
     }
 
     /// Counts a call's end and how its media fared.

@@ -17,16 +17,16 @@ pub const STAGES: [(&str, &str); 6] = [
 ];
 
 #[derive(Debug, PartialEq, Serialize)]
-struct Quantiles {
+pub struct Quantiles {
     count: usize,
-    p50: f64,
-    p95: f64,
-    p99: f64,
+    pub p50: f64,
+    pub p95: f64,
+    pub p99: f64,
 }
 
 impl Quantiles {
     /// By nearest rank, so each is a value that occurred.
-    fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+    pub fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
         let mut values: Vec<_> = values.collect();
         values.sort_by(f64::total_cmp);
         let rank = |percent: usize| values.get((values.len() * percent).div_ceil(100).checked_sub(1)?).copied();

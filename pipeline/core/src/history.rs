@@ -4,6 +4,8 @@ use crate::{Said, Speaker};
 
 /// Older entries are forgotten.
 const MOST_ENTRIES: usize = 400;
+/// Many go at once, since each loss changes the prefix that a model has cached.
+const FORGOTTEN_AT_ONCE: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History(Vec<Said>);
@@ -17,7 +19,7 @@ impl History {
             _ => self.0.push(Said { speaker, text: text.to_owned() }),
         }
         if self.0.len() > MOST_ENTRIES {
-            self.0.drain(..2);
+            self.0.drain(..FORGOTTEN_AT_ONCE);
         }
     }
 

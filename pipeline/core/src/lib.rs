@@ -9,6 +9,7 @@ mod budget;
 mod conversation;
 mod endpoint;
 mod event;
+mod health;
 mod hearing;
 mod history;
 mod moment;
@@ -30,6 +31,9 @@ pub use action::{Action, HangUpCause, Input, Notice, Said, Speaker};
 pub use budget::{Budget, BudgetError, Stage, StandbyWhen};
 pub use conversation::Conversation;
 pub use event::{AttemptId, Clip, Event, Fit, Mark, Segment, Sequel, Sound, TurnId, VoiceEvent, WriterEvent};
+pub use health::{
+    Baseline, Breaker, OUTLIER_Z, Outcome, Probe, StageHealth, Standing, Stopwatch, Thresholds, Trial, Trip,
+};
 pub use moment::{Interval, Moment};
 pub use overload::{Overload, Shedding};
 pub use report::{

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use crate::{CeilingAction, Lanes, StandbyWhen};
+use crate::{CeilingAction, Lanes, StandbyWhen, Standing};
 
 #[derive(Debug)]
 pub(crate) struct Race {
+    /// As it stood when the request began.
+    lineup: Vec<usize>,
     running: Vec<usize>,
     tried: Vec<usize>,
     winner: Option<usize>,
@@ -16,14 +18,22 @@ pub(crate) struct Race {
 pub(crate) enum Succession {
     /// Another lane is still running, or this one had been stopped already.
     Nothing,
+    /// It was the challenger, and the late lane is still running.
+    RaceAgain,
     TakeOver(usize),
     Exhausted,
 }
 
 impl Race {
-    /// Starts on `lane`; the lanes before it count as tried.
-    pub(crate) fn new(lane: usize) -> Self {
-        Self { running: vec![lane], tried: (0..=lane).collect(), winner: None, challenger: None }
+    /// Starts on the lane at this place in the lineup; those before it count as tried.
+    pub(crate) fn start(lanes: &Lanes, ledger: &Ledger, place: usize) -> Self {
+        let lineup = match &ledger.standing.lineup {
+            known if known.len() == lanes.lanes.len() => known.clone(),
+            _ => (0..lanes.lanes.len()).collect(),
+        };
+        let (first, tried) =
+            (lineup.get(place).copied().unwrap_or(0), lineup.iter().copied().take(place + 1).collect());
+        Self { lineup, running: vec![first], tried, winner: None, challenger: None }
     }
 
     pub(crate) fn running(&self) -> &[usize] {
@@ -38,9 +48,9 @@ impl Race {
     /// Enters the first standby that may be raced and would not compete for the CPU with a running lane.
     pub(crate) fn challenge(&mut self, lanes: &Lanes) -> Option<usize> {
         let cpu_busy = self.running.iter().any(|&lane| lanes.is_embedded(lane));
-        let lane = self
-            .untried(lanes)
-            .find(|&lane| lanes.lanes[lane].when == StandbyWhen::Late && !(cpu_busy && lanes.is_embedded(lane)))?;
+        // A primary that has been passed over is a standby like any other.
+        let may_race = |lane: usize| lane == 0 || lanes.lanes[lane].when == StandbyWhen::Late;
+        let lane = self.untried().find(|&lane| may_race(lane) && !(cpu_busy && lanes.is_embedded(lane)))?;
         self.enter(lane);
         self.challenger = Some(lane);
         Some(lane)
@@ -63,22 +73,27 @@ impl Race {
         Some(if self.winner == Some(challenger) { CeilingAction::StandbyWon } else { CeilingAction::Raced })
     }
 
-    pub(crate) fn fail(&mut self, lane: usize, lanes: &Lanes) -> Succession {
+    pub(crate) fn fail(&mut self, lane: usize) -> Succession {
         if !self.running.contains(&lane) {
             return Succession::Nothing;
         }
         self.running.retain(|&other| other != lane);
         if !self.running.is_empty() {
-            return Succession::Nothing;
+            return if self.challenger == Some(lane) { Succession::RaceAgain } else { Succession::Nothing };
         }
-        let Some(next) = self.untried(lanes).next() else { return Succession::Exhausted };
+        let Some(next) = self.untried().next() else { return Succession::Exhausted };
         (self.winner, self.challenger) = (None, None);
         self.enter(next);
         Succession::TakeOver(next)
     }
 
-    pub(crate) fn untried<'a>(&'a self, lanes: &Lanes) -> impl Iterator<Item = usize> + use<'a> {
-        (0..lanes.lanes.len()).filter(|lane| !self.tried.contains(lane))
+    /// The place in the lineup of the first lane that has not been tried.
+    pub(crate) fn untried_place(&self) -> Option<usize> {
+        self.lineup.iter().position(|lane| !self.tried.contains(lane))
+    }
+
+    fn untried(&self) -> impl Iterator<Item = usize> {
+        self.lineup.iter().copied().filter(|lane| !self.tried.contains(lane))
     }
 
     fn enter(&mut self, lane: usize) {
@@ -92,11 +107,12 @@ impl Race {
 pub(crate) struct Ledger {
     pub(crate) requests: u32,
     wasted: u32,
+    pub(crate) standing: Standing,
 }
 
 impl Ledger {
     /// How long to wait before racing: the ceiling, or twice that once over a tenth of requests were raced in vain.
     pub(crate) fn patience(&self, ceiling: Duration) -> Duration {
-        if self.wasted * 10 > self.requests { ceiling * 2 } else { ceiling }
+        if self.wasted * 10 > self.requests && !self.standing.may_race_freely { ceiling * 2 } else { ceiling }
     }
 }

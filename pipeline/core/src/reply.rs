@@ -32,6 +32,8 @@ pub(crate) struct Reply {
     words_noticed: usize,
     pub(crate) barge_ins: Vec<BargeIn>,
     pub(crate) then_hang_up: Option<HangUpCause>,
+    /// The transfer that follows the last apology.
+    pub(crate) rescue: Option<Sequel>,
 }
 
 impl Reply {
@@ -67,6 +69,7 @@ impl Reply {
             words_noticed,
             barge_ins,
             then_hang_up: None,
+            rescue: None,
         }
     }
 
@@ -149,7 +152,7 @@ impl Reply {
     }
 
     pub(crate) fn sequel(&self) -> Option<&Sequel> {
-        self.attempt()?.writing.sequel.as_ref()
+        self.rescue.as_ref().or_else(|| self.attempt()?.writing.sequel.as_ref())
     }
 
     fn is_all_but_heard(&self) -> bool {

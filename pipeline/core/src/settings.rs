@@ -68,6 +68,8 @@ pub enum Stored {
     Noisy,
     /// Comes before the agent hangs up after repeated failures.
     GiveUp,
+    /// Comes before the agent transfers the call after repeated failures.
+    HandOver,
 }
 
 /// The words and length of each stored line. A line that is missing is not said.

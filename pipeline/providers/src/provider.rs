@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use crate::ProviderError;
+use crate::{ProviderError, Watch};
 
 /// A model or a service that can fill a stage.
 #[async_trait::async_trait]
@@ -14,12 +14,8 @@ pub trait Provider: Send + Sync {
     fn info(&self) -> &ProviderInfo;
 
     /// Gets ready for calls: loads and runs a model once, or checks the service and opens its pooled connections.
+    /// Health probes call it again every few seconds, so only the first success may cost anything.
     async fn warm(&self) -> Result<(), ProviderError>;
-
-    /// Checks that the service is up, at no charge. It is called every few seconds.
-    async fn probe(&self) -> Result<(), ProviderError> {
-        self.warm().await
-    }
 }
 
 /// Who a provider is, for traces and records.
@@ -46,8 +42,12 @@ pub struct Endpoint {
     pub voice: Option<String>,
     /// The language, as a BCP 47 tag.
     pub language: Option<String>,
+    /// Names and other rare words that a recogniser should favour.
+    pub keyterms: Vec<String>,
     /// Values passed on unchanged.
     pub extra: Extra,
+    /// Its other addresses, and its health check.
+    pub watch: Watch,
 }
 
 /// Values that are passed to a service unchanged, and win over ours.
@@ -107,6 +107,11 @@ impl Job {
     /// Makes a job.
     pub fn new(urgency: Urgency, traceparent: Option<String>) -> Self {
         Self { urgency: Arc::new(AtomicU8::new(urgency as u8)), speech_sent: Arc::default(), traceparent }
+    }
+
+    /// The two are clones of one job.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.urgency, &other.urgency)
     }
 
     /// How soon the work is needed now.

@@ -76,12 +76,13 @@ impl StoredAudio {
             (Stored::Noisy, &file.fallback.noisy),
             (Stored::GiveUp, &file.fallback.give_up),
         ];
+        let hand_over = file.fallback.transfer.iter().map(|_| (Stored::HandOver, &file.fallback.hand_over));
         let greeting = file.greeting.iter().map(|text| (Stored::Greeting, text));
         let acknowledgements =
             file.acknowledgements.iter().enumerate().map(|(n, text)| (Stored::Acknowledgement(n), text));
         let mut studio = Studio { tts, cache, session: None };
         let mut stored = Self { lines: Vec::new(), sentences: HashMap::new() };
-        for (name, text) in greeting.chain(fixed).chain(acknowledgements) {
+        for (name, text) in greeting.chain(fixed).chain(hand_over).chain(acknowledgements) {
             let spoken = spoken_form(text);
             if !spoken.is_empty() {
                 stored.lines.push((name, text.clone(), studio.record(spoken).await?));
@@ -103,6 +104,10 @@ impl StoredAudio {
 
     pub(crate) fn samples(&self, wanted: Stored, rate: SampleRate) -> Vec<i16> {
         self.lines.iter().find(|(name, ..)| *name == wanted).map(|(.., sound)| sound.at(rate)).unwrap_or_default()
+    }
+
+    pub(crate) fn has_sentence(&self, spoken: &str) -> bool {
+        self.sentences.contains_key(spoken)
     }
 
     pub(crate) fn sentence(&self, spoken: &str, rate: SampleRate) -> Option<Vec<i16>> {

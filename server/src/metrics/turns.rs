@@ -17,6 +17,8 @@ const VERDICTS: [&str; 4] = ["met", "covered", "held", "missed"];
 pub(super) struct TurnMetrics {
     verdicts: Counters,
     causes: Counters,
+    faults: Counters,
+    outliers: Counters,
     replies: Counters,
     interrupted: Counters,
     cache_hits: Counters,
@@ -39,6 +41,8 @@ impl TurnMetrics {
         Self {
             verdicts: counters(registry, "turns", "Turns, by how they fared against the budget"),
             causes: counters(registry, "turns_not_met", "Turns that were not met, by the stage to blame"),
+            faults: counters(registry, "turn_faults", "Turns that were not met, by whose fault it was"),
+            outliers: counters(registry, "stage_outliers", "Stages whose Z-score was over 3"),
             replies: counters(registry, "replies", "Replies and prompts, by what made them"),
             interrupted: counters(registry, "replies_interrupted", "Replies that were not played to their end"),
             cache_hits: counters(registry, "cache_hits", "Replies that were a stored or learned answer"),
@@ -69,6 +73,7 @@ impl TurnMetrics {
         for (family, name, value) in [
             (&self.verdicts, "budget", turn.budget.as_deref()),
             (&self.causes, "cause", turn.cause.as_deref()),
+            (&self.faults, "fault", turn.fault.as_deref()),
             (&self.replies, "source", Some(&turn.source)),
         ] {
             if let Some(value) = value {
@@ -92,6 +97,7 @@ impl TurnMetrics {
                 let provider = stage.provider.as_deref().unwrap_or_default();
                 let series = labels([("agent", agent), ("stage", name), ("provider", provider)]);
                 self.stages.get_or_create(&series).observe(stage.duration_ms / 1e3);
+                self.outliers.get_or_create(&series).inc_by(stage.outlier.into());
             }
             if let Some(action) = &stage.action {
                 self.actions.get_or_create(&labels([("agent", agent), ("stage", name), ("action", action)])).inc();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use antiphon_runtime::CallRecord;
 use rusqlite::types::Value;
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, OpenFlags, TransactionBehavior, params};
 
 use super::query::{Before, Query, searched_text};
 
@@ -41,6 +41,11 @@ impl Database {
         Ok(Self { connection, path: path.to_owned() })
     }
 
+    pub(super) fn open_to_read(path: &Path) -> Result<Self, String> {
+        let connection = connect_to_read(path).map_err(|cause| format!("cannot open {}: {cause}", path.display()))?;
+        Ok(Self { connection, path: path.to_owned() })
+    }
+
     pub(super) fn write(&mut self, calls: &[CallRecord]) -> Result<(), String> {
         self.attempt("write to", |connection| {
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -63,6 +68,16 @@ impl Database {
     }
 
     pub(super) fn find(&mut self, query: &Query) -> Result<Vec<CallRecord>, String> {
+        let mut found = Vec::new();
+        self.scan(query, Some(query.limit), |call| found.push(call)).map(|()| found)
+    }
+
+    pub(super) fn scan(
+        &mut self,
+        query: &Query,
+        limit: Option<usize>,
+        mut each: impl FnMut(CallRecord),
+    ) -> Result<(), String> {
         let text = |value: &Option<String>| value.clone().map(Value::Text);
         let before = query.before.as_ref().map(|before| match before {
             Before::Call(id) => ("id < ?", Some(Value::Text(id.clone()))),
@@ -78,10 +93,13 @@ impl Database {
         let given = conditions.into_iter().chain(before).filter_map(|(sql, value)| Some((sql, value?)));
         let (clauses, values): (String, Vec<_>) = given.map(|(sql, value)| (format!(" AND {sql}"), value)).unzip();
         self.attempt("read", |connection| {
-            let sql = format!("SELECT record FROM calls WHERE true{clauses} ORDER BY id DESC LIMIT {}", query.limit);
+            let limit = limit.map(|limit| format!(" LIMIT {limit}")).unwrap_or_default();
+            let sql = format!("SELECT record FROM calls WHERE true{clauses} ORDER BY id DESC{limit}");
             let mut statement = connection.prepare_cached(&sql)?;
-            let rows = statement.query_map(rusqlite::params_from_iter(values), |row| row.get::<_, String>(0))?;
-            rows.map(|json| Ok(serde_json::from_str(&json?)?)).collect()
+            for json in statement.query_map(rusqlite::params_from_iter(values), |row| row.get::<_, String>(0))? {
+                each(serde_json::from_str(&json?)?);
+            }
+            Ok(())
         })
     }
 
@@ -96,6 +114,20 @@ impl Database {
     }
 }
 
+fn too_new(format: u32) -> Cause {
+    format!("it is in format {format}, and this release reads {FORMAT}; upgrade Antiphon").into()
+}
+
+fn connect_to_read(path: &Path) -> Result<Connection, Cause> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    match connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? {
+        0 => Err("it is no store of calls".into()),
+        FORMAT => Ok(connection),
+        later => Err(too_new(later)),
+    }
+}
+
 fn connect(path: &Path) -> Result<Connection, Cause> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(5))?;
@@ -103,9 +135,7 @@ fn connect(path: &Path) -> Result<Connection, Cause> {
     match transaction.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? {
         0 => transaction.execute_batch(&format!("{SCHEMA} PRAGMA user_version = {FORMAT};"))?,
         FORMAT => {}
-        later => {
-            return Err(format!("it is in format {later}, and this release reads {FORMAT}; upgrade Antiphon").into());
-        }
+        later => return Err(too_new(later)),
     }
     transaction.commit()?;
     // Of two processes that open a new file together, one is refused this, and the other's holds for both.

@@ -18,6 +18,7 @@ pub use query::{Before, Query};
 
 /// Calls that may wait for a disk that is failing. Past this, the oldest that has ended is dropped and counted.
 const MOST_HELD: usize = 100_000;
+const FILE: &str = "calls.sqlite";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 type SharedRecord = Arc<Mutex<CallRecord>>;
@@ -48,7 +49,7 @@ impl Store {
         create_private(&folder.join("recordings")).map_err(|cause| {
             format!("cannot use {} for data: {cause}; choose a folder with --data", folder.display())
         })?;
-        let path = folder.join("calls.sqlite");
+        let path = folder.join(FILE);
         let (written, reader) = (Database::open(&path)?, Database::open(&path)?);
         let shared = Arc::new(Shared::default());
         let watched = shared.clone();
@@ -114,6 +115,15 @@ impl Store {
             let _ = writer.join();
         }
     }
+}
+
+/// Shows `each` every call on disk that matches, newest first, and changes nothing. The query's limit is not heeded.
+pub fn read_all(folder: &Path, query: &Query, each: impl FnMut(CallRecord)) -> Result<(), String> {
+    let path = folder.join(FILE);
+    if !path.try_exists().map_err(|cause| format!("cannot read {}: {cause}", path.display()))? {
+        return Err(format!("{} holds no calls; name the server's folder with --data", folder.display()));
+    }
+    Database::open_to_read(&path)?.scan(query, None, each)
 }
 
 /// Transcripts are for the server's user alone.

@@ -79,6 +79,11 @@ impl Antiphon {
         self
     }
 
+    /// The same folder and environment, for a subcommand that takes no agent.
+    pub fn without_agents(&self) -> Self {
+        Self { agents: Vec::new(), ..self.clone() }
+    }
+
     /// Adds arguments. `--sip`, `--http` and `--data` replace the harness's own.
     pub fn args(mut self, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
         self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));

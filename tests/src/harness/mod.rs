@@ -15,6 +15,7 @@
 mod api;
 mod binary;
 mod call;
+mod detour;
 mod handset;
 mod server;
 mod sound;
@@ -24,6 +25,7 @@ pub use antiphon_phone as phone;
 pub use api::{Api, http_client};
 pub use binary::{Antiphon, Exit, repository};
 pub use call::Call;
+pub use detour::Detour;
 pub use server::{Server, signal};
 pub use sound::Sound;
 

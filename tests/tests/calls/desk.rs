@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use antiphon_tests::collector::total;
 use antiphon_tests::harness::{Antiphon, Server, Sound, speech};
 use antiphon_tests::mocks::{Interims, Script, Vendors};
 use serde_json::Value;
@@ -74,4 +75,17 @@ pub async fn counted(server: &Server, name: &str) -> f64 {
     let metrics = server.api.text("/metrics").await;
     let series = metrics.lines().filter(|line| line.starts_with(&format!("antiphon_{name}_total")));
     series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+}
+
+/// Waits until the sum of a gauge's series that have this label is `wanted`.
+pub async fn gauge_reaches(server: &Server, name: &str, label: &str, wanted: f64) {
+    let began = std::time::Instant::now();
+    loop {
+        let metrics = server.api.text("/metrics").await;
+        if total(&metrics, &format!("antiphon_{name}"), &[label]) == wanted {
+            return;
+        }
+        assert!(began.elapsed() < ms(60_000), "{name} never reached {wanted}:\n{metrics}");
+        tokio::time::sleep(ms(100)).await;
+    }
 }

@@ -39,14 +39,14 @@ enum WordsInHand {
 }
 
 impl Attempt {
-    pub(crate) fn start(question: Question, text: String, lane: usize, step: &mut Step) -> Self {
+    pub(crate) fn start(question: Question, text: String, place: usize, step: &mut Step) -> Self {
         let id = AttemptId(step.next_id());
         Self {
             id,
             text,
             started: step.now,
-            writing: Writing::start(question, id, lane, step),
-            voicing: Voicing::new(id),
+            writing: Writing::start(question, id, place, step),
+            voicing: Voicing::new(id, step),
             phraser: Phraser::default(),
             words_in_hand: WordsInHand::NotYet,
             committed: false,
@@ -89,7 +89,8 @@ impl Attempt {
         self.writing.advance(step);
         if step.is_due(self.words_in_hand_deadline(step.settings)) {
             // On one CPU, voicing a fragment would only hold up the tokens that are late.
-            let competes = step.settings.llm.is_embedded(self.writing.lane()) && step.settings.tts.is_embedded(0);
+            let competes = step.settings.llm.is_embedded(self.writing.lane())
+                && step.settings.tts.is_embedded(self.voicing.lane());
             self.words_in_hand = if competes { WordsInHand::Unwanted } else { WordsInHand::Wanted };
         }
         if self.words_in_hand == WordsInHand::Wanted {
@@ -151,7 +152,7 @@ impl Attempt {
         let end = self.voicing.first_sound().unwrap_or(now);
         let mut tts = StageTiming {
             interval: self.writing.first_token.map(|first| Interval::new(first, end)),
-            action: self.voicing.action().or(hurried),
+            action: self.voicing.action().filter(|_| !self.voicing.is_empty()).or(hurried),
             lane: self.voicing.lane(),
         };
         match self.failure() {

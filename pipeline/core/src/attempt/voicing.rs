@@ -43,12 +43,14 @@ pub(crate) struct Voicing {
 }
 
 impl Voicing {
-    pub(super) fn new(attempt: AttemptId) -> Self {
+    pub(super) fn new(attempt: AttemptId, step: &Step) -> Self {
+        let race = Race::start(&step.settings.tts, &step.tally.tts, 0);
+        let action = (race.lane() > 0).then_some(CeilingAction::FailedOver);
         Self {
             attempt,
-            race: Race::new(0),
+            race,
             raced: false,
-            action: None,
+            action,
             chunks: Vec::new(),
             done: 0,
             closed: false,
@@ -150,8 +152,9 @@ impl Voicing {
 
     fn fail(&mut self, lane: usize, step: &mut Step) {
         step.act(Action::StopVoice(self.attempt, lane));
-        match self.race.fail(lane, &step.settings.tts) {
+        match self.race.fail(lane) {
             Succession::Nothing => {}
+            Succession::RaceAgain => self.raced = false,
             Succession::TakeOver(next) => {
                 // The standby says the broken phrase again from its start.
                 if let Some(chunk) = self.chunks.get_mut(self.done) {

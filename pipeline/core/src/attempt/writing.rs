@@ -63,12 +63,14 @@ pub(crate) struct Writing {
 }
 
 impl Writing {
-    pub(super) fn start(question: Question, attempt: AttemptId, lane: usize, step: &mut Step) -> Self {
+    pub(super) fn start(question: Question, attempt: AttemptId, place: usize, step: &mut Step) -> Self {
         step.tally.llm.requests += 1;
+        let race = Race::start(&step.settings.llm, &step.tally.llm, place);
+        let lane = race.lane();
         let writing = Self {
             question,
             attempt,
-            race: Race::new(lane),
+            race,
             state: State::Open,
             asked: step.now,
             preparing: true,
@@ -105,9 +107,9 @@ impl Writing {
         self.race.lane()
     }
 
-    /// The lane on which a fresh attempt could be made, after this one broke off.
-    pub(crate) fn untried_lane(&self, settings: &Settings) -> Option<usize> {
-        self.race.untried(&settings.llm).next()
+    /// The place in the lineup at which a fresh attempt could be made, after this one broke off.
+    pub(crate) fn untried_place(&self) -> Option<usize> {
+        self.race.untried_place()
     }
 
     /// Returns the event's text, if it is part of the reply.
@@ -216,8 +218,9 @@ impl Writing {
             self.state = State::Failed;
             return;
         }
-        match self.race.fail(lane, &step.settings.llm) {
+        match self.race.fail(lane) {
             Succession::Nothing => {}
+            Succession::RaceAgain => self.may_race = true,
             Succession::TakeOver(next) => {
                 self.ttft_action = Some(CeilingAction::FailedOver);
                 self.last_progress = step.now;

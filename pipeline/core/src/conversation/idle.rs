@@ -37,12 +37,12 @@ impl State {
         if step.is_due(self.call_length_deadline(step.settings)) {
             self.abandon_everything(step);
             self.closing = true;
-            self.say_goodbye(HangUpCause::TooLong, step);
+            self.say_goodbye(Stored::Goodbye, HangUpCause::TooLong, step);
         } else if step.is_due(self.idle_deadline(step.settings)) {
             self.idle_since = step.now;
             self.turn.iter_mut().for_each(|turn| turn.stop_acknowledgement(step));
             if std::mem::replace(&mut self.idle_prompted, true) {
-                self.say_goodbye(HangUpCause::Idle, step);
+                self.say_goodbye(Stored::Goodbye, HangUpCause::Idle, step);
             } else {
                 self.reply = Reply::prompt(Stored::IdlePrompt, step);
             }
@@ -52,8 +52,8 @@ impl State {
         }
     }
 
-    fn say_goodbye(&mut self, cause: HangUpCause, step: &mut Step) {
-        self.reply = Reply::prompt(Stored::Goodbye, step);
+    pub(super) fn say_goodbye(&mut self, line: Stored, cause: HangUpCause, step: &mut Step) {
+        self.reply = Reply::prompt(line, step);
         match &mut self.reply {
             Some(reply) => reply.then_hang_up = Some(cause),
             None => self.hang_up(cause, step),

@@ -2,6 +2,7 @@
 
 mod barge_in;
 mod din;
+mod failure;
 mod gate;
 mod idle;
 mod tools;
@@ -18,8 +19,8 @@ use crate::reply::Reply;
 use crate::step::{Step, Tally};
 use crate::turn::Turn;
 use crate::{
-    Action, AttemptId, Event, HangUpCause, Loss, Mark, Moment, Notice, Sequel, Settings, Source, Speaker, Stored,
-    TurnReport,
+    Action, AttemptId, Event, HangUpCause, Loss, Mark, Moment, Notice, Sequel, Settings, Source, Speaker, Stage,
+    Standing, Stored, TurnReport,
 };
 
 const TIME_FOR_A_HASH: Duration = Duration::from_secs(3);
@@ -50,6 +51,8 @@ struct State {
     /// The count of replies when the last acknowledgement was played.
     last_acknowledged: Option<u32>,
     failures_in_a_row: u32,
+    /// Where the call goes when the agent gives up.
+    rescue: Option<String>,
     idle_since: Moment,
     idle_prompted: bool,
     /// The caller has typed a message.
@@ -66,6 +69,22 @@ impl Conversation {
     /// Makes the conversation of a call that is about to be answered.
     pub fn new(settings: Settings) -> Self {
         Self { settings, tally: Tally::default(), state: State::default() }
+    }
+
+    /// Has the call transferred to this target, not hung up, when the agent gives up after failures.
+    pub fn rescued_by(mut self, target: Option<String>) -> Self {
+        self.state.rescue = target;
+        self
+    }
+
+    /// Says how the providers of `Stt`, `Ttft` or `Tts` are doing. It holds for the requests that begin from now on.
+    pub fn set_standing(&mut self, stage: Stage, standing: Standing) {
+        match stage {
+            Stage::Stt => self.tally.stt.standing = standing,
+            Stage::Ttft => self.tally.llm.standing = standing,
+            Stage::Tts => self.tally.tts.standing = standing,
+            Stage::Vad | Stage::Dispatch | Stage::Rtp => {}
+        }
     }
 
     /// Everything that can happen to a call comes through here. `now` never goes back.
@@ -108,6 +127,7 @@ impl State {
             Event::SpeechBegan(_) | Event::Key(_) | Event::Typed(_) if self.closing => {}
             Event::SpeechBegan(mark) => self.on_speech(mark, step),
             Event::SpeechPaused(mark) => self.turn.iter_mut().for_each(|turn| turn.on_pause(mark, step)),
+            Event::Faded(decibels) => self.turn.iter_mut().for_each(|turn| turn.fade = Some(decibels)),
             Event::Key('#') if self.has_just_answered_keys(step.now) => {}
             Event::Key(key) => self.open_turn(step.now, step).on_key(key, step),
             Event::Typed(message) if message.trim().is_empty() => {}
@@ -116,6 +136,9 @@ impl State {
                 self.open_turn(step.now, step).on_message(&message, step);
             }
             Event::Fit(fit) => self.turn.iter_mut().for_each(|turn| turn.on_fit(fit)),
+            Event::TransferFailed if self.has_given_up() && self.reply.is_none() => {
+                self.say_goodbye(Stored::GiveUp, HangUpCause::Failures, step);
+            }
             Event::TransferFailed if self.closing && self.reply.is_none() => {
                 self.closing = false;
                 self.open_turn(step.now, step).on_failed_transfer(step);

@@ -100,3 +100,33 @@ fn three_failures_in_a_row_end_the_call_and_a_success_resets_the_count() {
     assert_eq!(call.heard(), [APOLOGY, APOLOGY, REPLY, APOLOGY, APOLOGY, "Please call back later."]);
     assert_eq!(call.times_of(&Action::HangUp(HangUpCause::Failures)), [call.line.packets.last().unwrap().0]);
 }
+
+fn given_up_with_a_rescue() -> Call {
+    let mut call = Call::new(Setup { llm: vec![failing_after(0)], rescue: Some("sip:desk"), ..Setup::default() });
+    (0..3).for_each(|n| _ = call.says(n * 8_000, n * 8_000 + 1_000, "Hello?"));
+    call.run();
+    call
+}
+
+#[test]
+fn p6_the_last_apology_is_followed_by_a_transfer_where_there_is_a_target() {
+    let call = given_up_with_a_rescue();
+    assert_eq!(call.heard(), [APOLOGY, APOLOGY, "I will put you through."]);
+    assert_eq!(call.times_of(&Action::Transfer("sip:desk".into())), [call.line.packets.last().unwrap().0]);
+    assert!(call.times_of(&Action::HangUp(HangUpCause::Failures)).is_empty());
+}
+
+#[test]
+fn p6_if_that_transfer_fails_the_agent_says_goodbye() {
+    let mut call = given_up_with_a_rescue();
+    call.at(30_000, Event::TransferFailed).run();
+    assert_eq!(call.heard()[3..], ["Please call back later."]);
+    assert_eq!(call.times_of(&Action::HangUp(HangUpCause::Failures)), [call.line.packets.last().unwrap().0]);
+}
+
+#[test]
+fn p6_a_caller_is_not_asked_to_speak_up_when_every_recogniser_is_down() {
+    let mut call = Call::new(Setup { stt: vec![taking(NEVER)], ..Setup::default() });
+    call.engine.set_standing(Stage::Stt, Standing { all_down: true, ..Standing::default() });
+    assert_eq!(call.says(0, 1_000, "Hello?").run().heard(), [APOLOGY]);
+}

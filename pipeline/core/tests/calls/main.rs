@@ -1,13 +1,16 @@
 //! Whole calls in simulated time.
 
 mod barge_in;
+mod breakers;
 mod ceilings;
 mod din;
 mod endpointing;
 mod failures;
 mod idle;
 mod line;
+mod lineup;
 mod properties;
 mod simulated;
 mod speculation;
 mod tools;
+mod word_times;

@@ -49,6 +49,8 @@ pub struct Setup {
     pub acknowledgements: Vec<&'static str>,
     pub idle_after: Option<u64>,
     pub max_call_length: u64,
+    /// Where the call is transferred when the agent gives up.
+    pub rescue: Option<&'static str>,
 }
 
 impl Default for Setup {
@@ -66,13 +68,15 @@ impl Default for Setup {
             acknowledgements,
             idle_after: None,
             max_call_length: NEVER,
+            rescue: None,
         }
     }
 }
 
 pub struct Call {
     pub setup: Setup,
-    engine: Conversation,
+    pub engine: Conversation,
+    pub stopwatch: Stopwatch,
     lines: StoredLines,
     pub now: u64,
     queue: BTreeMap<(u64, usize), Event>,
@@ -99,6 +103,7 @@ impl Call {
             (Stored::NotHeard, "Please say that again."),
             (Stored::Noisy, "Try your keypad."),
             (Stored::GiveUp, "Please call back later."),
+            (Stored::HandOver, "I will put you through."),
         ];
         let acknowledgements =
             setup.acknowledgements.iter().enumerate().map(|(n, text)| (Stored::Acknowledgement(n), *text));
@@ -117,8 +122,9 @@ impl Call {
             max_call_length: ms(setup.max_call_length),
         });
         let mut call = Self {
+            engine: engine.rescued_by(setup.rescue.map(String::from)),
+            stopwatch: Stopwatch::new(ms(3_000)),
             setup,
-            engine,
             lines,
             now: 0,
             queue: BTreeMap::new(),
@@ -179,8 +185,10 @@ impl Call {
             };
             let mut out = Vec::new();
             self.events.push((next, event.clone()));
+            self.stopwatch.on_event(Moment(ms(next)), &event);
             self.engine.handle(Moment(ms(next)), event, &mut out);
             for action in out {
+                self.stopwatch.on_action(Moment(ms(next)), &action, 0);
                 self.perform(&action);
                 self.actions.push((next, self.events.len() - 1, action));
             }

@@ -53,7 +53,7 @@ fn attempts_in_one_turn_are_capped() {
     let mut call = Call::new(Setup::default());
     (0..12).for_each(|n| _ = call.says(n * 500, n * 500 + 300, &format!("word{n}.")));
     call.run();
-    assert_eq!((call.requests().len(), call.heard()), (5, vec![REPLY]));
+    assert_eq!((call.requests().len(), call.heard()), (9, vec![REPLY]));
 }
 
 #[test]

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use antiphon_audio::MediaQuality;
-use antiphon_core::{AttemptId, Moment, Notice, TurnId, TurnReport};
+use antiphon_core::{AttemptId, Moment, Notice, Stage, TurnId, TurnReport};
 use antiphon_dialog::{State, ToolRun};
-use antiphon_providers::Usage;
+use antiphon_providers::{UpstreamTiming, Usage};
 use parking_lot::Mutex;
 
+use super::accounts::Accounts;
+use super::hand_offs::HandOffStamps;
 use super::{CallInfo, Update};
 use crate::clock::Clock;
-use crate::record::{milliseconds, timestamp};
+use crate::record::{FirstTokenSplit, milliseconds, timestamp};
 use crate::trace::CallTrace;
 use crate::{Agent, CallRecord, ToolRecord, TurnRecord};
 
@@ -20,9 +23,15 @@ pub(super) struct Journal {
     clock: Clock,
     pub(super) record: Arc<Mutex<CallRecord>>,
     pub(super) trace: CallTrace,
+    pub(super) accounts: Accounts,
+    pub(super) hand_offs: HandOffStamps,
+    /// When the recogniser last wrote a request for a final transcript to its connection.
+    pub(super) finalize_sent: Option<Instant>,
     answered: Moment,
     /// How each request of the open turn ended, and what it used.
     written: HashMap<AttemptId, (String, Option<Usage>)>,
+    /// The vendor's timings of each attempt's first request.
+    timed: HashMap<AttemptId, UpstreamTiming>,
     /// The tools that have run for turns that are not over.
     runs: Vec<(TurnId, AttemptId, ToolRun)>,
     /// The last turn that is over, and its last speech sample.
@@ -49,10 +58,23 @@ impl Journal {
             recorded: false,
             media: None,
             turns: Vec::new(),
+            providers: Vec::new(),
         };
         let record = Arc::new(Mutex::new(record));
-        let (answered, written, runs) = (Moment::default(), HashMap::new(), Vec::new());
-        Self { agent, clock, record, trace, answered, written, runs, finished: None }
+        Self {
+            accounts: Accounts::new(agent.clone()),
+            hand_offs: HandOffStamps::default(),
+            finalize_sent: None,
+            answered: Moment::default(),
+            written: HashMap::new(),
+            timed: HashMap::new(),
+            runs: Vec::new(),
+            finished: None,
+            agent,
+            clock,
+            record,
+            trace,
+        }
     }
 
     pub(super) fn answered(&mut self, recorded: bool) {
@@ -61,8 +83,13 @@ impl Journal {
         self.trace.on_answered(self.answered);
     }
 
-    pub(super) fn on_written(&mut self, attempt: AttemptId, reason: String, usage: Option<Usage>) {
+    pub(super) fn on_written(&mut self, attempt: AttemptId, lane: usize, reason: String, usage: Option<Usage>) {
+        usage.into_iter().for_each(|usage| self.accounts.on_usage(attempt, lane, usage));
         self.written.insert(attempt, (reason, usage));
+    }
+
+    pub(super) fn on_timed(&mut self, attempt: AttemptId, timing: UpstreamTiming) {
+        self.timed.entry(attempt).or_insert(timing);
     }
 
     pub(super) fn on_tool(&mut self, turn: TurnId, attempt: AttemptId, run: ToolRun) {
@@ -96,6 +123,9 @@ impl Journal {
                 let turn = self.keep(&report, played, true);
                 self.trace.close_turn(&report, &turn, &self.agent);
                 self.written.clear();
+                self.timed.clear();
+                report.timing.iter().for_each(|timing| self.accounts.settle(timing));
+                self.record.lock().providers = self.accounts.records();
                 self.runs.retain(|(turn, ..)| *turn > report.id);
                 self.finished = report.timing.as_ref().map(|timing| (report.id, timing.speech.end)).or(self.finished);
                 watch(Update::Finished(&turn));
@@ -119,6 +149,15 @@ impl Journal {
             let runs = self.runs.iter().filter(|(turn, attempt, run)| *turn == report.id && stands(*attempt, run));
             let record = |run: &ToolRun| ToolRecord::new(run, self.clock.moment(run.began), timing.speech.end);
             turn.note_tools(runs.map(|(.., run)| record(run)).collect());
+
+            // A turn that ended in an apology has no winner, and its last attempt tells why.
+            let attempt = winner.map(|winner| winner.id).or(timing.lost.last().map(|lost| lost.id));
+            let stamps = attempt.and_then(|attempt| self.accounts.stamps(attempt, timing.stage(Stage::Ttft).lane));
+            stamps.into_iter().for_each(|stamps| turn.note_gateway(stamps, timing, self.clock));
+            turn.ttft_split_ms = winner.and_then(|winner| self.timed.get(&winner.id)).and_then(FirstTokenSplit::of);
+            turn.hand_offs_ms = Some(self.hand_offs.of(report.id, timing, self.finalize_sent));
+            turn.note_z_scores(timing, &self.agent);
+            turn.note_fault(timing, &self.agent, stamps);
         }
         let mut record = self.record.lock();
         match record.turns.last_mut().filter(|last| last.id == turn.id) {
@@ -128,9 +167,11 @@ impl Journal {
         turn
     }
 
-    pub(super) fn close(self, cause: &str, quality: Option<MediaQuality>) -> CallRecord {
+    pub(super) fn close(mut self, cause: &str, quality: Option<MediaQuality>) -> CallRecord {
         let now = self.clock.now();
+        self.accounts.close();
         let mut record = self.record.lock();
+        record.providers = self.accounts.records();
         record.ended_at = Some(timestamp(self.clock.wall(now)));
         record.end_cause = Some(cause.to_owned());
         record.media = quality.filter(|quality| !quality.codec.is_empty()).map(Into::into);

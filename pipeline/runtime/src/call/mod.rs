@@ -1,8 +1,10 @@
 //! One call: a task that feeds the turn engine and does what it asks.
 
+mod accounts;
 mod drafts;
 mod ears;
 mod foresight;
+mod hand_offs;
 mod journal;
 mod link;
 mod mouth;
@@ -11,6 +13,8 @@ mod phrase_book;
 mod recorder;
 mod rehearsal;
 mod request;
+mod speech_to_speech;
+mod standings;
 mod voices;
 mod writers;
 
@@ -20,15 +24,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_audio::{EndCause, Ending, Heard, Line, LineEvent, Sent};
-use antiphon_core::{Action, AttemptId, Clip, Conversation, Event, HangUpCause, Notice, Shedding, TurnId};
+use antiphon_core::{Action, AttemptId, Clip, Conversation, Event, HangUpCause, Moment, Notice, Shedding, TurnId};
 use antiphon_dialog::{Caller, ToolRun};
-use antiphon_providers::{SttEvent, Usage};
+use antiphon_providers::{SttEvent, UpstreamTiming, Usage};
 use ears::Ears;
 use foresight::Foresight;
 use journal::Journal;
 use mouth::Mouth;
 use parking_lot::Mutex;
 use recorder::Recorder;
+use speech_to_speech::SpeechToSpeech;
+use standings::Standings;
 use tokio::sync::{mpsc, watch};
 use voices::Voices;
 use writers::{Question, Writers};
@@ -77,7 +83,8 @@ pub enum Update<'a> {
 enum Delivery {
     Engine(Event),
     Recognised { lane: usize, stream: u32, event: SttEvent },
-    Written { attempt: AttemptId, reason: String, usage: Option<Usage> },
+    Written { attempt: AttemptId, lane: usize, reason: String, usage: Option<Usage> },
+    Timed { attempt: AttemptId, timing: UpstreamTiming },
     Ran { turn: TurnId, attempt: AttemptId, run: ToolRun },
     Drafted,
 }
@@ -126,7 +133,7 @@ impl Call {
         mut watch: impl FnMut(Update),
         shutdown: impl Future<Output = ()>,
     ) -> CallRecord {
-        let Self { agent, node, clock, mut journal, recording, foresight } = self;
+        let Self { agent, node, clock, mut journal, recording, mut foresight } = self;
         let (deliver, mut inbox) = mpsc::channel(INBOX);
         let recorder =
             recording.map(|path| Recorder::start(path, line.heard_rate, line.playout.rate(), Instant::now()));
@@ -134,12 +141,17 @@ impl Call {
         let CallRecord { id: call_id, from, started_at: now, .. } = journal.record.lock().clone();
         let from = number::of_caller(&from);
         let state = agent.responder.start(Caller { call_id, from, now, can_transfer: line.can_transfer() });
+        let rescue = agent.file.fallback.transfer.clone().filter(|_| line.can_transfer());
+        let model = SpeechToSpeech::open(&agent, &line);
+        let llm = SpeechToSpeech::writers(model.as_ref(), &agent);
+        foresight.model.clone_from(&model);
         let mut running = Running {
-            conversation: Conversation::new(agent.settings()),
-            ears: Ears::new(agent.clone(), line.heard_rate, clock, deliver.clone()),
-            writers: Writers::new(agent.clone(), state, node.delays.dispatch, clock, deliver.clone()),
-            voices: Voices::new(&agent, line.playout.rate(), deliver),
-            mouth: Mouth::new(agent.clone(), line.playout.clone(), node.delays.rtp, recorder),
+            conversation: Conversation::new(agent.settings()).rescued_by(rescue),
+            standings: Standings::new(&agent),
+            ears: Ears::new(agent.clone(), line.heard_rate, clock, deliver.clone(), model.as_ref()),
+            writers: Writers::new(agent.clone(), &llm, state, node.delays.dispatch, clock, deliver.clone()),
+            voices: Voices::new(&agent, line.playout.rate(), deliver, model.clone()),
+            mouth: Mouth::new(agent.clone(), line.playout.clone(), node.delays.rtp, recorder, model),
             events: VecDeque::from([Event::Answered]),
             actions: Vec::new(),
             may_speculate: true,
@@ -151,6 +163,7 @@ impl Call {
             journal,
             line,
         };
+        running.follow_the_breakers();
         running.look_ahead();
         let mut shutdown = std::pin::pin!(shutdown);
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
@@ -186,6 +199,7 @@ struct Running {
     clock: Clock,
     line: Line,
     conversation: Conversation,
+    standings: Standings,
     ears: Ears,
     writers: Writers,
     voices: Voices,
@@ -230,8 +244,12 @@ impl Running {
         self.mouth.on_heard(heard);
         self.ears.hear(heard, &mut self.events);
         self.journal.trace.on_heard(heard, self.ears.position());
+        self.journal
+            .accounts
+            .on_audio(self.ears.live_lane(), self.line.heard_rate.duration(heard.frame.samples().len()));
         for event in &self.events {
             if let Event::SpeechPaused(mark) = event {
+                self.journal.hand_offs.on_pause(heard.arrived);
                 self.journal.trace.on_pause(mark.position);
             }
         }
@@ -255,9 +273,13 @@ impl Running {
         match delivery {
             Delivery::Engine(event) => self.events.push_back(event),
             Delivery::Recognised { lane, stream, event } => {
+                if matches!(event, SttEvent::Failed(_)) {
+                    self.on_recogniser_failed(lane);
+                }
                 self.events.extend(self.ears.on_result(lane, stream, event))
             }
-            Delivery::Written { attempt, reason, usage } => self.journal.on_written(attempt, reason, usage),
+            Delivery::Written { attempt, lane, reason, usage } => self.journal.on_written(attempt, lane, reason, usage),
+            Delivery::Timed { attempt, timing } => self.journal.on_timed(attempt, timing),
             Delivery::Ran { turn, attempt, run } => self.journal.on_tool(turn, attempt, run),
             Delivery::Drafted => self.look_ahead(),
         }
@@ -267,15 +289,24 @@ impl Running {
     fn think(&mut self, watch: &mut impl FnMut(Update)) {
         let mut actions = std::mem::take(&mut self.actions);
         while let Some(event) = self.events.pop_front() {
-            self.conversation.handle(self.clock.now(), event, &mut actions);
-            actions.drain(..).for_each(|action| self.perform(action, watch));
+            let now = self.clock.now();
+            self.follow_the_breakers();
+            self.time_event(now, &event);
+            self.conversation.handle(now, event, &mut actions);
+            for action in actions.drain(..) {
+                self.time_action(now, &action);
+                self.perform(now, action, watch);
+            }
         }
         self.actions = actions;
     }
 
-    fn perform(&mut self, action: Action, watch: &mut impl FnMut(Update)) {
+    fn perform(&mut self, now: Moment, action: Action, watch: &mut impl FnMut(Update)) {
         match action {
-            Action::Finalize => self.ears.finalize(),
+            Action::Finalize => {
+                self.ears.finalize();
+                self.journal.hand_offs.on_finalize();
+            }
             Action::EndTurn => self.events.extend(self.ears.end_turn()),
             Action::Tighten(tight) => self.ears.tighten(tight),
             Action::RaceRecogniser(lane) => self.ears.race(lane),
@@ -284,7 +315,8 @@ impl Running {
             Action::Ask { turn, attempt, lane, conversation, input } => {
                 self.foresight.stop_rehearsing();
                 let traceparent = self.journal.trace.traceparent(turn);
-                self.writers.ask(attempt, lane, Question { turn, conversation, input, traceparent });
+                let stamps = self.writers.ask(attempt, lane, Question { turn, conversation, input, traceparent });
+                self.journal.accounts.on_asked(attempt, lane, stamps);
             }
             Action::Weigh(input) => self.weigh(&input),
             Action::MayWrite(attempt, lane) => self.writers.let_write(attempt, lane),
@@ -293,7 +325,9 @@ impl Running {
             Action::StopWriter(attempt, lane) => self.writers.stop(attempt, lane),
             Action::Speak(attempt, lane, text) => {
                 let job = self.writers.job(attempt);
-                self.events.extend(self.voices.speak(attempt, lane, text, job));
+                self.events.extend(self.voices.speak(attempt, lane, text, job.clone()));
+                let voiced = (!self.is_prevoiced(attempt)).then_some(job);
+                self.journal.hand_offs.on_phrase(attempt, self.clock.instant(now), voiced);
             }
             Action::EndSpeech(attempt, lane) => self.voices.end(attempt, lane),
             Action::StopVoice(attempt, lane) => self.voices.stop(attempt, lane),
@@ -336,6 +370,8 @@ impl Running {
         };
         if matches!(notice, Notice::Answering(_) | Notice::Finished(_)) {
             self.look_ahead();
+            self.journal.finalize_sent = self.ears.finalize_sent();
+            self.journal.accounts.on_rehearsed(self.voices.phrase_book().map_or(0, |it| it.take_prepared_characters()));
         }
         self.journal.note(notice, played.as_ref(), watch);
     }

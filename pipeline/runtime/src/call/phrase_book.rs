@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use antiphon_audio::SampleRate;
 use antiphon_providers::{Job, TtsEvent, TtsSession, Utterance};
@@ -19,22 +20,35 @@ pub(super) struct PhraseBook {
     session: Arc<dyn TtsSession>,
     rate: SampleRate,
     prepared: Mutex<VecDeque<(String, Vec<i16>)>>,
+    prepared_characters: AtomicU64,
 }
 
 impl PhraseBook {
     pub(super) fn new(agent: Arc<Agent>, session: Arc<dyn TtsSession>, rate: SampleRate) -> Self {
-        Self { agent, session, rate, prepared: Mutex::default() }
+        Self { agent, session, rate, prepared: Mutex::default(), prepared_characters: AtomicU64::new(0) }
     }
 
     /// Voices a sentence that may soon be needed, when there is nothing more urgent to do.
     pub(super) async fn prepare(&self, sentence: String) {
-        if self.find(&sentence).is_none()
-            && let Ok(samples) = synthesize(&*self.session, self.rate, "tts", sentence.clone()).await
-        {
+        if self.has(&sentence) {
+            return;
+        }
+        self.prepared_characters.fetch_add(sentence.chars().count() as u64, Ordering::Relaxed);
+        if let Ok(samples) = synthesize(&*self.session, self.rate, "tts", sentence.clone()).await {
             let mut prepared = self.prepared.lock();
             prepared.truncate(MOST_PREPARED - 1);
             prepared.push_front((sentence, samples));
         }
+    }
+
+    /// The characters that have been voiced in advance since this was last asked.
+    pub(super) fn take_prepared_characters(&self) -> u64 {
+        self.prepared_characters.swap(0, Ordering::Relaxed)
+    }
+
+    pub(super) fn has(&self, sentence: &str) -> bool {
+        self.agent.stored.get().is_some_and(|stored| stored.has_sentence(sentence))
+            || self.prepared.lock().iter().any(|(text, _)| text == sentence)
     }
 
     fn find(&self, sentence: &str) -> Option<Vec<i16>> {

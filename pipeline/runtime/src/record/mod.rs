@@ -1,6 +1,10 @@
 //! A call as the API returns it and the store keeps it. A field that is added needs a default, so that old rows open.
 
+mod detail;
 mod explanation;
+mod fault;
+mod notes;
+mod provider;
 mod tool;
 mod turn;
 
@@ -8,6 +12,8 @@ use std::time::{Duration, SystemTime};
 
 use antiphon_audio::MediaQuality;
 use antiphon_core::Moment;
+pub use detail::{FirstTokenSplit, GatewayRecord, HandOffs};
+pub use provider::{ProviderRecord, Used};
 use serde::{Deserialize, Serialize};
 pub use tool::ToolRecord;
 pub use turn::{LostRecord, SpeculationRecord, StageRecord, TurnRecord};
@@ -46,6 +52,9 @@ pub struct CallRecord {
     pub media: Option<MediaRecord>,
     /// The turns, in order.
     pub turns: Vec<TurnRecord>,
+    /// What each provider did, up to the last turn that is over.
+    #[serde(default)]
+    pub providers: Vec<ProviderRecord>,
 }
 
 /// How a call's media fared.

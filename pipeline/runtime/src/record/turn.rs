@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use antiphon_core::{Interval, Moment, Sequel, Stage, Timing, TurnReport};
-use antiphon_providers::Usage;
 use serde::{Deserialize, Serialize};
 
 use super::explanation::explain;
-use super::{ToolRecord, milliseconds, milliseconds_after};
+use super::{FirstTokenSplit, GatewayRecord, HandOffs, ToolRecord, milliseconds, milliseconds_after};
 use crate::Agent;
 
 /// The caller's words and the agent's reply. Times in it count from the caller's last speech sample.
@@ -51,12 +50,21 @@ pub struct TurnRecord {
     pub cause: Option<String>,
     /// The same, in a sentence.
     pub explanation: Option<String>,
+    /// Whose fault that was: `caller`, `own_stage`, `prompt_size`, `network`, `vendor` or `tool`.
+    pub fault: Option<String>,
     /// The trace rooted at `turn`. `None` when tracing is off.
     pub trace_id: Option<String>,
     /// What was done before the commit. `None` for a prompt.
     pub speculation: Option<SpeculationRecord>,
     /// The six stages by their span names. Empty for a prompt.
     pub stages: BTreeMap<String, StageRecord>,
+    /// The gateway's stages that ran, by their span names.
+    #[serde(default)]
+    pub gateway: BTreeMap<String, GatewayRecord>,
+    /// The waits that are ours alone. `None` for a prompt.
+    pub hand_offs_ms: Option<HandOffs>,
+    /// The parts of the wait for the first token, if the vendor gave its timings.
+    pub ttft_split_ms: Option<FirstTokenSplit>,
     /// From the request to the last token.
     pub stream_ms: Option<f64>,
     /// Why the model stopped writing, if it got to the end.
@@ -87,6 +95,11 @@ pub struct StageRecord {
     pub provider: Option<String>,
     /// Their model.
     pub model: Option<String>,
+    /// How many standard deviations it lay above the agent's last five minutes. `None` without enough samples.
+    pub z_score: Option<f64>,
+    /// That is more than 3.
+    #[serde(default)]
+    pub outlier: bool,
 }
 
 /// What working ahead of the commit gained and cost.
@@ -161,41 +174,9 @@ impl TurnRecord {
             ..said
         }
     }
-
-    /// A tool that ran before the first words takes the blame from the stage that waited for it.
-    pub(crate) fn note_tools(&mut self, tools: Vec<ToolRecord>) {
-        self.tools = tools;
-        let waiter = match self.cause.as_deref() {
-            Some("dispatch") => Stage::Dispatch,
-            Some("ttft") => Stage::Ttft,
-            _ => return,
-        };
-        let Some(stage) = self.stages.get(waiter.span_name()) else { return };
-        let waited =
-            |tool: &ToolRecord| tool.duration_ms + if tool.writes { tool.start_ms - stage.start_ms } else { 0.0 };
-        let within = self.tools.iter().filter(|tool| tool.start_ms < stage.start_ms + stage.duration_ms);
-        let slowest = within.max_by(|a, b| waited(a).total_cmp(&waited(b)));
-        let Some(tool) = slowest.filter(|tool| waited(tool) * 2.0 > stage.duration_ms) else { return };
-        let ToolRecord { name, start_ms, duration_ms, .. } = tool;
-        self.cause = Some("tool".to_owned());
-        self.explanation = Some(match tool.writes {
-            true => {
-                format!("`{name}` writes, so it waited {start_ms:.0} ms for more words, then took {duration_ms:.0} ms.")
-            }
-            false => format!("The tool `{name}` took {duration_ms:.0} ms."),
-        });
-    }
-
-    pub(crate) fn note_usage(&mut self, finish_reason: &str, usage: Option<Usage>) {
-        self.finish_reason = Some(finish_reason.to_owned());
-        if let Some(usage) = usage {
-            (self.input_tokens, self.cached_tokens) = (Some(usage.input_tokens), Some(usage.cached_tokens));
-            self.output_tokens = Some(usage.output_tokens);
-        }
-    }
 }
 
-fn from_last_sample(timing: &Timing, at: Moment) -> f64 {
+pub(super) fn from_last_sample(timing: &Timing, at: Moment) -> f64 {
     milliseconds_after(timing.speech.end, at)
 }
 
@@ -210,6 +191,8 @@ fn stage_record(timing: &Timing, stage: Stage, agent: &Agent) -> StageRecord {
         skipped: ran.interval.is_none(),
         provider: provider.map(|provider| provider.name.to_owned()),
         model: provider.map(|provider| provider.model.clone()),
+        z_score: None,
+        outlier: false,
     }
 }
 

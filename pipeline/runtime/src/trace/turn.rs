@@ -43,6 +43,7 @@ impl TurnSpans<'_> {
                 let stream = self.record.stream_ms.map(|_| self.stream(timing, winner, &turn, &dispatch));
                 self.further_chunks(winner, &turn, stream.as_ref().unwrap_or(&dispatch));
             }
+            self.gateway(timing.speech.end, &dispatch);
             self.record.tools.iter().for_each(|run| self.tool(run, timing.speech.end, &turn, &dispatch));
             self.lost_attempts(timing, &turn);
             if let Some(played) = timing.acknowledgement {
@@ -80,6 +81,7 @@ impl TurnSpans<'_> {
         let texts = [
             ("turn.budget", &record.budget),
             ("turn.cause", &record.cause),
+            ("turn.fault", &record.fault),
             ("turn.explanation", &record.explanation),
             ("turn.step", &record.step),
             ("turn.outcome", &record.outcome),
@@ -113,9 +115,20 @@ impl TurnSpans<'_> {
         attributes.extend(ran.action.map(|action| KeyValue::new("action", action.name())));
         if ran.interval.is_none() {
             attributes.push(KeyValue::new("skipped", true));
-        } else if let Some(provider) = self.agent.provider(stage, ran.lane) {
-            attributes
-                .extend([KeyValue::new("provider", provider.name), KeyValue::new("model", provider.model.clone())]);
+        } else if let Some(record) = self.record.stages.get(stage.span_name()) {
+            attributes.extend(record.provider.clone().map(|provider| KeyValue::new("provider", provider)));
+            attributes.extend(record.model.clone().map(|model| KeyValue::new("model", model)));
+            attributes.extend(record.z_score.map(|z_score| KeyValue::new("z_score", z_score)));
+            attributes.extend(record.outlier.then(|| KeyValue::new("outlier", true)));
+        }
+        if let Some(split) = self.record.ttft_split_ms.filter(|_| stage == Stage::Ttft) {
+            let parts = [
+                ("ttft.network_ms", split.network),
+                ("ttft.vendor_ms", split.vendor),
+                ("ttft.queue_ms", split.queue),
+                ("ttft.prefill_ms", split.prefill),
+            ];
+            attributes.extend(parts.into_iter().filter_map(|(key, part)| Some(KeyValue::new(key, part?))));
         }
         if matches!(stage, Stage::Tts | Stage::Rtp) {
             attributes.push(KeyValue::new("chunk", 0));
@@ -137,9 +150,9 @@ impl TurnSpans<'_> {
             KeyValue::new("gen_ai.request.max_tokens", i64::from(self.agent.file.max_tokens)),
             KeyValue::new("gen_ai.response.time_to_first_chunk", timing.placed(Stage::Ttft).duration().as_secs_f64()),
         ];
-        if let Some(provider) = self.agent.provider(Stage::Ttft, timing.stage(Stage::Ttft).lane) {
-            attributes.push(KeyValue::new("gen_ai.provider.name", provider.name));
-            attributes.push(KeyValue::new("gen_ai.request.model", provider.model.clone()));
+        if let Some(ttft) = record.stages.get(Stage::Ttft.span_name()) {
+            attributes.extend(ttft.provider.clone().map(|provider| KeyValue::new("gen_ai.provider.name", provider)));
+            attributes.extend(ttft.model.clone().map(|model| KeyValue::new("gen_ai.request.model", model)));
         }
         let counts = [
             ("gen_ai.usage.input_tokens", record.input_tokens),
@@ -157,9 +170,6 @@ impl TurnSpans<'_> {
 
     /// Its name and attributes follow the same conventions. Its arguments are the caller's words, so they are left out.
     fn tool(&self, run: &ToolRecord, last_sample: Moment, turn: &SpanContext, dispatch: &SpanContext) {
-        let duration = |milliseconds: f64| Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or_default();
-        // One of the two is zero, since a speculative run may begin before the last sample.
-        let began = Moment((last_sample.0 + duration(run.start_ms)).saturating_sub(duration(-run.start_ms)));
         let mut attributes = vec![
             KeyValue::new("gen_ai.operation.name", "execute_tool"),
             KeyValue::new("gen_ai.tool.name", run.name.clone()),
@@ -172,7 +182,15 @@ impl TurnSpans<'_> {
             span.span.set_status(Status::error(run.result.clone()));
             attributes.push(KeyValue::new("error.type", run.result.clone()));
         }
-        self.pen.close(span, Interval::new(began, began + duration(run.duration_ms)), attributes, &[dispatch]);
+        self.pen.close(span, interval(last_sample, run.start_ms, run.duration_ms), attributes, &[dispatch]);
+    }
+
+    fn gateway(&self, last_sample: Moment, dispatch: &SpanContext) {
+        for (name, stage) in &self.record.gateway {
+            let mut attributes = vec![KeyValue::new("ceiling_ms", stage.ceiling_ms)];
+            attributes.extend(stage.note.clone().map(|note| KeyValue::new("note", note)));
+            self.pen.write(name, dispatch, interval(last_sample, stage.start_ms, stage.duration_ms), attributes, &[]);
+        }
     }
 
     fn further_chunks(&self, winner: &Winner, turn: &SpanContext, writer: &SpanContext) {
@@ -196,4 +214,11 @@ impl TurnSpans<'_> {
             self.pen.write("attempt", turn, lost.interval, attributes, &[]);
         }
     }
+}
+
+fn interval(last_sample: Moment, start_ms: f64, duration_ms: f64) -> Interval {
+    let duration = |milliseconds: f64| Duration::try_from_secs_f64(milliseconds / 1e3).unwrap_or_default();
+    // One of the two is zero, since speculative work may begin before the last sample.
+    let began = Moment((last_sample.0 + duration(start_ms)).saturating_sub(duration(-start_ms)));
+    Interval::new(began, began + duration(duration_ms))
 }
