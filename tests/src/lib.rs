@@ -1,5 +1,6 @@
 //! Mocks, peers and end-to-end tests.
 
+pub mod chat;
 pub mod collector;
 pub mod harness;
 pub mod jaeger;

@@ -1,78 +1,121 @@
-//! Stand-ins for the paid services: Deepgram, OpenAI and Cartesia, on their own protocols and one loopback port.
+//! Stand-ins for the paid services, each on its own protocol, and all on one loopback port.
 
 mod chat;
+mod host;
 mod listen;
 mod script;
+mod sdks;
 mod seen;
 mod speak;
 
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
+use axum::Json;
+use axum::http::header::RETRY_AFTER;
 use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::map_response;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use axum::serve::ListenerExt;
-use axum::{Json, Router};
 use parking_lot::Mutex;
-use serde_json::json;
-use tokio::sync::{Notify, oneshot, watch};
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
 
+use host::Host;
 pub use script::{Fault, Faults, Interims, LlmScript, Script, SttScript, TtsScript};
+pub use sdks::{sdk_python, sdk_verdict};
 pub use seen::{LlmRequest, Seen};
 
 /// The running mocks. They have a thread of their own, and dropping this closes the port and every connection.
 pub struct Vendors {
     address: SocketAddr,
     state: Arc<State>,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    host: Mutex<Option<Host>>,
+    port: TcpListener,
 }
 
 impl Vendors {
-    /// The one key that all three accept.
+    /// The one key that they all accept.
     pub const KEY: &str = "test-key-5f3a";
+    /// A model whose name starts with this does not exist.
+    pub const NO_SUCH: &str = "no-such";
 
-    /// Serves the three protocols on a free port.
+    /// Serves every protocol on a free port.
     pub async fn start(script: Script) -> Self {
-        let seen = watch::Sender::new(Seen::default());
-        let state = Arc::new(State { script: Mutex::new(script), seen, peers: Mutex::default(), cut: Notify::new() });
-        let routes = Router::new()
-            .route("/v1/listen", get(listen::upgrade))
-            .route("/v1/models", get(chat::models))
-            .route("/v1/chat/completions", post(chat::complete))
-            .route("/tts/websocket", get(speak::upgrade))
-            .with_state(state.clone());
-        let ((stop, stopped), (bound, address)) = (oneshot::channel(), oneshot::channel());
-        let serving = async move {
-            let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.expect("a free port");
-            let _ = bound.send(listener.local_addr().expect("a bound port"));
-            let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-            tokio::spawn(
-                axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).into_future(),
-            );
-            let _ = stopped.await;
+        let state = Arc::new(State { script: Mutex::new(script), ..State::default() });
+        let port = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        let vendors = Self { address: port.local_addr().expect("a bound port"), state, host: Mutex::default(), port };
+        vendors.revive();
+        vendors
+    }
+
+    /// Cuts every connection, and closes new ones unanswered.
+    pub fn kill(&self) {
+        drop(self.host.lock().take());
+        self.state.note(|seen| seen.open_sockets = 0);
+        *self.host.lock() = Some(Host::start(&self.port, None));
+    }
+
+    /// Serves again, at the same address.
+    pub fn revive(&self) {
+        let state = self.state.clone();
+        let advise = move |mut response: Response| {
+            let wait = state.script.lock().retry_after.clone().filter(|_| response.status() == 429);
+            response.headers_mut().extend(wait.map(|wait| (RETRY_AFTER, wait.parse().expect("a header's value"))));
+            async { response }
         };
-        let thread = std::thread::spawn(|| {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime").block_on(serving);
-        });
-        Self { address: address.await.expect("the mocks start"), state, running: Some((stop, thread)) }
+        let routes = listen::routes().merge(chat::routes()).merge(speak::routes()).layer(map_response(advise));
+        drop(self.host.lock().take());
+        *self.host.lock() = Some(Host::start(&self.port, Some(routes.with_state(self.state.clone()))));
+    }
+
+    /// The address for a provider of `stt`, `llm` or `tts`. `llama.cpp` is `openai` with that server's timings.
+    pub fn url_of(&self, stage: &str, provider: &str) -> String {
+        let (scheme, path) = match (stage, provider) {
+            (_, "openai") => ("http", "/v1"),
+            (_, "openai-realtime") => ("ws", "/v1/realtime"),
+            ("stt", "deepgram") => ("ws", "/v1/listen"),
+            ("stt", "deepgram-flux") => ("ws", "/v2/listen"),
+            ("stt", "assemblyai") => ("ws", "/v3/ws"),
+            ("llm", "groq") => ("http", "/groq/openai/v1"),
+            ("llm", "azure") => ("http", "/azure/openai/deployments/desk"),
+            ("llm", "dynamo") => ("http", "/dynamo/v1"),
+            ("llm", "llama.cpp") => ("http", "/llama.cpp/v1"),
+            ("llm", "gemini") => ("http", "/v1beta"),
+            ("llm", "anthropic") => ("http", "/anthropic/v1"),
+            ("tts", "cartesia") => ("ws", "/tts/websocket"),
+            ("tts", "elevenlabs") => ("ws", "/v1/text-to-speech"),
+            ("tts", "deepgram") => ("ws", "/v1/speak"),
+            _ => panic!("there is no mock of {provider} for {stage}"),
+        };
+        format!("{scheme}://{}{path}", self.address)
     }
 
     /// The address for `deepgram`.
     pub fn stt_url(&self) -> String {
-        format!("ws://{}/v1/listen", self.address)
+        self.url_of("stt", "deepgram")
     }
 
     /// The address for `openai`.
     pub fn llm_url(&self) -> String {
-        format!("http://{}/v1", self.address)
+        self.url_of("llm", "openai")
     }
 
     /// The address for `cartesia`.
     pub fn tts_url(&self) -> String {
-        format!("ws://{}/tts/websocket", self.address)
+        self.url_of("tts", "cartesia")
+    }
+
+    /// The messages so far, both ways, each with the name of its type in its vendor's SDK.
+    pub fn typed_messages(&self) -> Vec<(String, Value)> {
+        self.state.typed.lock().clone().into_messages()
+    }
+
+    /// Panics unless there have been messages, and the vendors' SDKs accept them all. It takes seconds.
+    pub async fn check_against_sdks(&self) {
+        let messages = self.typed_messages();
+        assert!(!messages.is_empty(), "no message has passed the mocks");
+        sdk_verdict(&messages).await.unwrap_or_else(|faults| panic!("{faults}"));
     }
 
     /// The environment that points `examples/hosted` here.
@@ -107,26 +150,24 @@ impl Vendors {
     }
 }
 
-impl Drop for Vendors {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
+#[derive(Default)]
 struct State {
     script: Mutex<Script>,
     seen: watch::Sender<Seen>,
     /// The far end of each connection that has carried an LLM request.
     peers: Mutex<Vec<SocketAddr>>,
     cut: Notify,
+    typed: Mutex<sdks::Typed>,
 }
 
 impl State {
     fn note(&self, change: impl FnOnce(&mut Seen)) {
         self.seen.send_modify(change);
+    }
+
+    /// Keeps a message for the SDK's verdict. Its type is given as `module:Type`.
+    fn typed(&self, sdk_type: &str, message: &Value) {
+        self.typed.lock().add(sdk_type, message);
     }
 
     /// The answer to a request that lacks the key.
@@ -144,8 +185,21 @@ impl State {
 }
 
 fn refusal(status: u16, message: &str) -> Response {
-    (StatusCode::from_u16(status).expect("an HTTP status"), Json(json!({"error": {"message": message}})))
-        .into_response()
+    answer(status, json!({"error": {"message": message}}))
+}
+
+fn answer(status: u16, body: Value) -> Response {
+    (StatusCode::from_u16(status).expect("an HTTP status"), Json(body)).into_response()
+}
+
+/// A list's items. Anything else has none.
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn without(object: &Value, keys: &[&str]) -> Value {
+    let kept = object.as_object().into_iter().flatten().filter(|(key, _)| !keys.contains(&key.as_str()));
+    kept.map(|(key, value)| (key.clone(), value.clone())).collect()
 }
 
 /// Sleeps, but does not go to the timer, which rounds up, for nothing.

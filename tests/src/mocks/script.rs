@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-/// The behaviour of all three mocks. The default answers at once and never fails.
+/// The behaviour of all the mocks. The default answers at once and never fails.
 #[derive(Clone, Debug, Default)]
 pub struct Script {
-    /// Deepgram.
+    /// The recognisers.
     pub stt: SttScript,
-    /// OpenAI.
+    /// The chat models.
     pub llm: LlmScript,
-    /// Cartesia.
+    /// The synthesisers.
     pub tts: TtsScript,
+    /// The `Retry-After` header of every 429.
+    pub retry_after: Option<String>,
+    /// Events that no client knows come between the others.
+    pub unknown_events: bool,
 }
 
 /// What the recogniser "hears". It only tells sound from silence.
@@ -53,7 +57,9 @@ pub struct LlmScript {
     pub cued: Vec<(&'static str, &'static str)>,
     /// The wait before the request's body is read, and so before the response's headers.
     pub read_delay: Duration,
-    /// The wait from then to the first token.
+    /// The wait after that in the queue, which Groq and Dynamo report.
+    pub queue_delay: Duration,
+    /// The wait from then to the first token, which they and llama.cpp report as prefill.
     pub first_token_delay: Duration,
     /// The wait between tokens.
     pub token_delay: Duration,
@@ -84,7 +90,7 @@ pub struct TtsScript {
     pub context_life: Duration,
     /// A context expires just as its second phrase arrives.
     pub expires_in_flight: bool,
-    /// Counted by contexts.
+    /// Counted by contexts, which but for Cartesia hold one phrase each.
     pub faults: Faults,
 }
 
@@ -113,6 +119,8 @@ pub struct Faults {
     fault: Option<Fault>,
     spared: usize,
     times: usize,
+    /// The uses that succeed after each that fails.
+    between: usize,
 }
 
 impl Fault {
@@ -128,7 +136,12 @@ impl Fault {
 
     /// The next `times` uses fail.
     pub fn times(self, times: usize) -> Faults {
-        Faults { fault: Some(self), spared: 0, times }
+        Faults { fault: Some(self), spared: 0, times, between: 0 }
+    }
+
+    /// Every `nth` use fails.
+    pub fn every(self, nth: usize) -> Faults {
+        Faults { spared: nth - 1, between: nth - 1, ..self.always() }
     }
 }
 
@@ -145,6 +158,7 @@ impl Faults {
             return None;
         }
         self.times = self.times.checked_sub(1)?;
+        self.spared = self.between;
         self.fault
     }
 
@@ -185,6 +199,7 @@ impl Default for LlmScript {
             replies: vec!["We open at eight on weekdays.".into()],
             cued: Vec::new(),
             read_delay: Duration::ZERO,
+            queue_delay: Duration::ZERO,
             first_token_delay: Duration::ZERO,
             token_delay: Duration::ZERO,
             reasoning: None,

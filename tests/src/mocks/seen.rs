@@ -5,6 +5,8 @@ use std::time::Duration;
 use axum::http::HeaderMap;
 use serde_json::Value;
 
+use super::items;
+
 /// A record of everything since the start. Connections that only warm a client up count too.
 #[derive(Clone, Debug, Default)]
 pub struct Seen {
@@ -17,6 +19,10 @@ pub struct Seen {
     pub stt_streams: Vec<Vec<(String, String)>>,
     /// The audio received, over all streams.
     pub stt_audio: Duration,
+    /// The audio in each request for a transcription.
+    pub stt_heard: Vec<Duration>,
+    /// What Realtime was sent, but for audio.
+    pub realtime: Vec<Value>,
     /// `Finalize` messages.
     pub finalizes: usize,
     /// `KeepAlive` messages.
@@ -26,12 +32,16 @@ pub struct Seen {
     pub llm_connections: usize,
     /// The chat requests, in the order in which they were read.
     pub llm_requests: Vec<LlmRequest>,
+    /// The requests that only tried a model at start-up, which are not among those.
+    pub llm_trials: usize,
     /// Chat requests that the client dropped before their finish.
     pub llm_abandoned: usize,
 
     /// TTS sockets that were opened.
     pub tts_connections: usize,
-    /// The first request of each context.
+    /// The sample rate of each context.
+    pub tts_rates: Vec<u32>,
+    /// The first request of each context, or its query where that holds the settings.
     pub tts_contexts: Vec<Value>,
     /// Each phrase, without the space around it.
     pub tts_texts: Vec<String>,
@@ -55,19 +65,34 @@ pub struct LlmRequest {
 impl LlmRequest {
     /// The names of the tools on offer.
     pub fn tools(&self) -> Vec<&str> {
-        self.body["tools"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|tool| tool["function"]["name"].as_str())
-            .collect()
+        let offered = &self.body["tools"];
+        let tools = items(offered[0].get("functionDeclarations").unwrap_or(offered));
+        tools.iter().filter_map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str()).collect()
     }
 
-    /// The role and text of each message. One that only calls tools has an empty text.
+    /// The role and text of each message, as OpenAI names them. There, one that only calls tools has an empty text.
     pub fn messages(&self) -> Vec<(&str, &str)> {
-        let messages = self.body["messages"].as_array().into_iter().flatten();
-        let texts =
-            messages.map(|message| (message, message["content"].as_str().or(message.get("tool_calls").map(|_| ""))));
-        texts.filter_map(|(message, text)| message["role"].as_str().zip(text)).collect()
+        let body = &self.body;
+        let prompt = items(&body["system"]).iter().chain(items(&body["systemInstruction"]["parts"]));
+        let mut messages: Vec<_> = prompt.filter_map(|block| Some(("system", block["text"].as_str()?))).collect();
+        for turn in items(&body["messages"]).iter().chain(items(&body["contents"])) {
+            let Some(role) = turn["role"].as_str().map(|role| if role == "model" { "assistant" } else { role }) else {
+                continue;
+            };
+            messages.extend(turn["content"].as_str().or(turn.get("tool_calls").map(|_| "")).map(|text| (role, text)));
+            for block in items(&turn["content"]).iter().chain(items(&turn["parts"])) {
+                let result = block["content"].as_str().or(block["functionResponse"]["response"]["output"].as_str());
+                messages.extend(block["text"].as_str().map(|text| (role, text)).or(result.map(|text| ("tool", text))));
+            }
+        }
+        messages
+    }
+
+    /// The longest reply that it allows.
+    pub fn max_tokens(&self) -> Option<u64> {
+        let body = &self.body;
+        [&body["max_tokens"], &body["max_completion_tokens"], &body["generationConfig"]["maxOutputTokens"]]
+            .into_iter()
+            .find_map(Value::as_u64)
     }
 }

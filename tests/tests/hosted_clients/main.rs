@@ -1,10 +1,14 @@
-//! The clients for hosted models, against the mocks on real sockets.
+//! The clients for hosted LLMs and voices, against the mocks on real sockets.
 
+mod calls;
 mod cartesia;
-mod deepgram;
-mod openai;
-mod openai_dialects;
+mod chat_dialects;
+mod connections;
+mod llm_conformance;
 mod openai_tools;
+mod sdk_types;
+mod tls;
+mod tts_conformance;
 mod warming;
 
 use std::time::Duration;
@@ -12,6 +16,15 @@ use std::time::Duration;
 use antiphon_providers::{Endpoint, Job, Secret, Urgency};
 use antiphon_tests::mocks::{Script, Vendors};
 use tokio::sync::mpsc;
+
+/// Makes a module for each test, which runs it once for each provider.
+#[macro_export]
+macro_rules! for_each {
+    ($providers:tt: $($test:ident),+ $(,)?) => { $(mod $test { $crate::for_each!(@one $test $providers); })+ };
+    (@one $test:ident [$($provider:ident),+]) => {
+        $(#[tokio::test] async fn $provider() { super::$test(stringify!($provider)).await; })+
+    };
+}
 
 async fn vendors(change: impl FnOnce(&mut Script)) -> Vendors {
     let mut script = Script::default();

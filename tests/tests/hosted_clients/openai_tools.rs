@@ -1,62 +1,22 @@
-//! Tool calls: offered, read from a stream in every dialect, and sent back.
+//! Tool calls, as the servers of OpenAI's API variously stream them.
 
-use antiphon_providers::{ChatRequest, Llm, LlmEvent, OpenAiChat, ToolCall, ToolRound, ToolSpec};
-use antiphon_tests::mocks::Fault;
+use antiphon_providers::ToolCall;
 use serde_json::{Value, json};
 
-use crate::openai::question;
-use crate::openai_dialects::{SSE, serve};
-use crate::{endpoint, job, next, vendors};
+use crate::chat_dialects::{self, SSE};
+use crate::llm_conformance::shown;
 
 /// A reply's calls, and its finish reason or the cause of its failure.
-async fn calls(url: String, request: ChatRequest) -> (Vec<ToolCall>, Result<String, String>) {
-    let session = OpenAiChat::new(endpoint(url)).unwrap().session();
-    let (mut events, mut calls) = (session.reply(request, job()), Vec::new());
-    loop {
-        match next(&mut events).await.unwrap() {
-            LlmEvent::ToolCall(call) => calls.push(call),
-            LlmEvent::Finished { reason, .. } => return (calls, Ok(reason)),
-            LlmEvent::Failed(error) => return (calls, Err(error.cause)),
-            _ => {}
-        }
-    }
-}
-
 async fn replay(fragments: &[Value], reason: &str) -> (Vec<ToolCall>, Result<String, String>) {
     let choices = fragments.iter().map(|fragment| json!({"delta": {"tool_calls": [fragment]}}));
     let choices = choices.chain([json!({"delta": {}, "finish_reason": reason})]);
     let body: String = choices.map(|choice| format!("data: {}\n\n", json!({"choices": [choice]}))).collect();
-    calls(serve(SSE, &(body + "data: [DONE]\n\n"), 0).await, question()).await
-}
-
-fn shown(calls: &[ToolCall]) -> Value {
-    calls.iter().map(|call| json!([call.name, call.arguments])).collect()
-}
-
-#[tokio::test]
-async fn calls_are_put_together_and_go_back_each_with_its_result() {
-    let reply = "Let me see.\n@find {\"who\": {\"name\": \"Zoë }\"}, \"n\": 2}\n@hours";
-    let vendors = vendors(|script| script.llm.replies = vec![reply.into(), "Nine.".into()]).await;
-    let tools =
-        vec![ToolSpec { name: "find".into(), description: "Finds".into(), parameters: json!({"type": "object"}) }];
-    let request = ChatRequest { tools, ..question() };
-    let (found, end) = calls(vendors.llm_url(), request.clone()).await;
-    assert_eq!(shown(&found), json!([["find", {"who": {"name": "Zoë }"}, "n": 2}], ["hours", {}]]));
-    assert_eq!(end.unwrap(), "tool_calls");
-
-    let round =
-        ToolRound { said: "Let me see.".into(), calls: found.into_iter().zip(["a".into(), "b".into()]).collect() };
-    assert_eq!(calls(vendors.llm_url(), ChatRequest { rounds: vec![round], ..request }).await.1.unwrap(), "stop");
-    let sent = &vendors.seen().llm_requests[1];
-    assert_eq!(sent.tools(), ["find"]);
-    assert_eq!(sent.messages()[2..], [("assistant", "Let me see."), ("tool", "a"), ("tool", "b")]);
+    let reply = chat_dialects::replay(SSE, &(body + "data: [DONE]\n\n"), 0).await;
+    (reply.calls, reply.end.map_err(|error| error.cause))
 }
 
 #[tokio::test]
 async fn r9_arguments_that_are_broken_or_cut_off_are_never_a_call() {
-    let vendors = vendors(|script| script.llm.faults = Fault::DropInToolArguments.always()).await;
-    assert!(matches!(calls(vendors.llm_url(), question()).await, (calls, Err(_)) if calls.is_empty()));
-
     let broken = [
         ("{\"day\": \"Tues", "tool_calls", "not a whole JSON object"),
         ("[1]", "tool_calls", "not a whole JSON object"),

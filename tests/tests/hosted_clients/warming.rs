@@ -1,6 +1,6 @@
 //! Start-up proves each address and key.
 
-use antiphon_providers::{Cartesia, Deepgram, Endpoint, FailureKind, OpenAiChat, Provider, ProviderError, Secret};
+use antiphon_providers::{Deepgram, Endpoint, FailureKind, HostedLlm, HostedTts, Provider, ProviderError, Secret};
 use antiphon_tests::mocks::{Fault, Vendors};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -10,8 +10,8 @@ async fn warm_all([stt, llm, tts]: [String; 3], key: &str) -> [Result<(), Provid
     let at = |url| Endpoint { key: Some(Secret::new(key)), ..endpoint(url) };
     [
         Deepgram::new(at(stt)).unwrap().warm().await,
-        OpenAiChat::new(at(llm)).unwrap().warm().await,
-        Cartesia::new(at(tts)).unwrap().warm().await,
+        HostedLlm::openai(at(llm)).unwrap().warm().await,
+        HostedTts::cartesia(at(tts)).unwrap().warm().await,
     ]
 }
 
@@ -23,8 +23,8 @@ fn urls(vendors: &Vendors) -> [String; 3] {
 async fn the_right_key_passes_even_where_there_is_no_list_of_models() {
     let vendors = vendors(|script| script.llm.models_status = 404).await;
     warm_all(urls(&vendors), Vendors::KEY).await.into_iter().for_each(Result::unwrap);
-    let seen = vendors.until(|seen| seen.tts_connections == 1 && seen.open_sockets == 0).await;
-    assert_eq!((seen.stt_streams.len(), seen.llm_connections, seen.complaints.len()), (1, 1, 0));
+    let seen = vendors.until(|seen| seen.tts_texts.len() == 1 && seen.open_sockets == 0).await;
+    assert_eq!((seen.stt_streams.len(), seen.llm_trials, seen.complaints.len()), (1, 1, 0));
 }
 
 #[tokio::test]
@@ -80,5 +80,5 @@ fn settings_that_cannot_be_sent_are_refused_at_once() {
     let error = Deepgram::new(endpoint("http://127.0.0.1/v1/listen".into())).err().unwrap();
     assert_eq!(error.to_string(), "deepgram: `url` must start with wss:// or ws://");
     let broken = Endpoint { key: Some(Secret::new("4f9Q\nX: y")), ..endpoint("http://127.0.0.1/v1".into()) };
-    assert!(!OpenAiChat::new(broken).err().unwrap().cause.contains("4f9Q"));
+    assert!(!HostedLlm::openai(broken).err().unwrap().cause.contains("4f9Q"));
 }
