@@ -81,7 +81,7 @@ impl Chat {
         if let Some(call) = self.call.take()
             && let Some(record) = call.hang_up().await
         {
-            self.store.hold(std::sync::Arc::new(record.into()));
+            self.store.hold(std::sync::Arc::new(self.agent.for_the_store(record).await.into()));
         }
     }
 }

@@ -1,11 +1,14 @@
 //! Gives each call its agent, or refuses it, and tells everything that watches calls how it goes.
 
+mod redacted;
+
 use std::sync::{Arc, OnceLock};
 
 use antiphon_agent::AgentFile;
 use antiphon_audio::Line;
 use antiphon_runtime::{Agent, Call, CallInfo, CallRecord, Node, Shedding, Update};
 use antiphon_telephony::WebRtcSession;
+use redacted::RedactedCopy;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -38,6 +41,8 @@ pub struct Admitted {
     call: Call,
     pub id: String,
     logs_text: bool,
+    /// What the store holds in place of the call's own record.
+    redacted: Option<RedactedCopy>,
     _line: OwnedSemaphorePermit,
 }
 
@@ -94,24 +99,31 @@ impl Switchboard {
         self.desks.first().filter(|first| self.desks.iter().all(|desk| desk.file.tenant == first.file.tenant))
     }
 
+    /// The desk's agent, if it can take more work.
+    pub fn agent_at<'a>(&self, desk: &'a Desk) -> Result<&'a Arc<Agent>, Refused> {
+        let agent = desk.agent.get().filter(|_| !self.stopping.is_cancelled()).ok_or(Refused::NotReady)?;
+        if self.node.shedding() == Shedding::NewCalls { Err(Refused::Overloaded) } else { Ok(agent) }
+    }
+
     pub fn admit(&self, desk: &Desk, info: CallInfo) -> Result<Admitted, Refused> {
-        let refuse = |refused, reason| {
-            self.metrics.call_refused(reason);
+        let refuse = |refused| {
+            self.metrics.call_refused(match refused {
+                Refused::NotReady => "not_ready",
+                Refused::Full => "full",
+                Refused::Overloaded => "overloaded",
+            });
             refused
         };
-        let agent = desk.agent.get().filter(|_| !self.stopping.is_cancelled());
-        let agent = agent.ok_or_else(|| refuse(Refused::NotReady, "not_ready"))?;
-        if self.node.shedding() == Shedding::NewCalls {
-            return Err(refuse(Refused::Overloaded, "overloaded"));
-        }
-        let _line = self.lines.clone().try_acquire_owned().map_err(|_| refuse(Refused::Full, "full"))?;
+        let agent = self.agent_at(desk).map_err(refuse)?;
+        let _line = self.lines.clone().try_acquire_owned().map_err(|_| refuse(Refused::Full))?;
         let mut call = Call::new(agent.clone(), self.node.clone(), info);
         let id = call.record().lock().id.clone();
         if desk.file.record {
             call.record_sound_to(self.store.recording(&id));
         }
-        self.store.hold(call.record());
-        Ok(Admitted { call, id, logs_text: desk.file.trace_text, _line })
+        let redacted = agent.record_redactor().map(|redactor| RedactedCopy::new(redactor, call.record()));
+        self.store.hold(redacted.as_ref().map_or_else(|| call.record(), RedactedCopy::record));
+        Ok(Admitted { call, id, logs_text: desk.file.trace_text, redacted, _line })
     }
 
     /// Carries a call to its end. `connecting` gives its line, or the cause of its never having one.
@@ -121,7 +133,7 @@ impl Switchboard {
         connecting: impl Future<Output = Result<Line, &'static str>>,
         browser: Option<WebRtcSession>,
     ) {
-        let Admitted { call, id, logs_text, _line } = admitted;
+        let Admitted { call, id, logs_text, redacted, _line } = admitted;
         let opening = call.record().lock().clone();
         self.metrics.call_started(&opening);
         self.console.call_started(&opening);
@@ -133,16 +145,23 @@ impl Switchboard {
                 Update::Answering(turn) => self.console.turn(&opening, turn, logs_text),
                 Update::Finished(turn) => {
                     self.metrics.turn_finished(&opening.agent, turn);
-                    self.store.changed(&id);
+                    redacted.as_ref().map_or_else(|| self.store.changed(&id), RedactedCopy::mark_stale);
                 }
                 _ => {}
             }
         };
         let record = match self.stopping.run_until_cancelled(connecting).await.unwrap_or(Err("server_stopped")) {
-            Ok(line) => call.run(line, watch, self.stopping.cancelled()).await,
+            Ok(line) => tokio::select! {
+                biased;
+                record = call.run(line, watch, self.stopping.cancelled()) => record,
+                Some(never) = async { Some(redacted.as_ref()?.follow(|| self.store.changed(&id)).await) } => match never {},
+            },
             Err(cause) => call.abandon(cause),
         };
         drop(_line);
+        if let Some(redacted) = &redacted {
+            redacted.refresh().await;
+        }
         self.store.changed(&id);
         self.metrics.call_ended(&record);
         self.console.call_ended(&record);

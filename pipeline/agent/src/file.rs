@@ -8,10 +8,12 @@ use antiphon_core::Budget;
 use crate::budget;
 use crate::error::{AgentFileError, Result};
 use crate::field::Field;
+use crate::gateway::GatewayConfig;
 use crate::script::{INCLUDED_KEYS, Script};
 use crate::section::Section;
 use crate::source::Source;
 use crate::stage::{self, LlmProvider, StageConfig, SttProvider, TtsProvider};
+use crate::tenant_keys::TenantKeys;
 
 pub(crate) const TOP_KEYS: &[&str] = &[
     "version",
@@ -24,10 +26,12 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "max_call_length",
     "trace_text",
     "record",
+    "pinned",
     "stt",
     "llm",
     "tts",
     "budget",
+    "gateway",
     "idle",
     "fallback",
     "tools",
@@ -74,6 +78,8 @@ pub struct AgentFile {
     pub llm: StageConfig<LlmProvider>,
     /// Text to speech.
     pub tts: StageConfig<TtsProvider>,
+    /// What is done to each request on its way to the LLM.
+    pub gateway: GatewayConfig,
     /// The longest reply, in tokens.
     pub max_tokens: u32,
     /// What happens when the caller says nothing.
@@ -86,6 +92,8 @@ pub struct AgentFile {
     pub trace_text: bool,
     /// Calls are to be recorded.
     pub record: bool,
+    /// Its breakers move no traffic: the primaries are always asked first.
+    pub pinned: bool,
     /// What flows and the LLM can call.
     pub tools: antiphon_tools::Toolset,
     /// Rules, flows and stored answers.
@@ -112,6 +120,10 @@ pub struct Fallback {
     pub not_heard: String,
     /// Said before hanging up after repeated failures.
     pub give_up: String,
+    /// The URI to which the call is transferred instead.
+    pub transfer: Option<String>,
+    /// Said before that transfer.
+    pub hand_over: String,
     /// Other sound keeps stopping the agent.
     pub noisy: String,
 }
@@ -122,30 +134,39 @@ impl AgentFile {
         Self::load_with(path, &|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
     }
 
-    /// Reads and checks a file, with variables from `environment`.
+    /// Reads and checks a file, with variables from its tenant's keys, and else from `environment`.
     pub fn load_with(
         path: &Path,
         environment: &dyn Fn(&str) -> Option<String>,
     ) -> std::result::Result<Self, AgentFileError> {
         let source = Source::read(path, environment)?;
         let table = source.parse()?;
+        let top = Section::top(&source, &table);
+        // First, since a later version's keys are not misspellings.
+        top.read("version", version)?;
+        let Some(keys) = TenantKeys::named_in(&top, environment)? else { return Self::read(top) };
+        let gateway = top.section("gateway", crate::gateway::KEYS)?;
+        let own = keys.open().map_err(|cause| gateway.error(cause))?;
+        let own_first = |name: &str| own.get(name).map(|key| key.expose().to_owned()).or_else(|| environment(name));
+        let source = Source::read(path, &own_first)?;
+        let table = source.parse()?;
         Self::read(Section::top(&source, &table))
     }
 
     fn read(top: Section<'_>) -> Result<Self> {
-        // First, since a later version's keys are not misspellings.
-        top.read("version", version)?;
         if let Some(field) = top.get("max_tokens") {
             return Err(field.error("belongs under [llm]; did you mean `llm.max_tokens`?"));
         }
         let top = top.only(TOP_KEYS)?;
         let budget = budget::read(&top)?;
-        let (idle, fallback) = (Idle::read(&top)?, Fallback::read(&top)?);
+        let idle = Idle::read(&top)?;
         let (stt, _) = stage::STT.read(&top)?;
         let (llm, llm_section) = stage::LLM.read(&top)?;
         let (tts, _) = stage::TTS.read(&top)?;
         let name = top.read("name", identifier)?;
         let tools = crate::tools::read(&top)?;
+        let script = script(&top, &tools)?;
+        let fallback = Fallback::read(&top, &script.transfers)?;
         Ok(Self {
             name: name.ok_or_else(|| top.error("`name` is missing; start the file with name = \"assistant\""))?,
             greeting: top
@@ -153,7 +174,8 @@ impl AgentFile {
                 .flatten(),
             prompt: top.read("prompt", Field::optional_text)?.flatten(),
             numbers: top.read("numbers", |field| field.items(1_000)?.iter().map(number).collect())?.unwrap_or_default(),
-            tenant: top.read("tenant", identifier)?.unwrap_or_else(|| "default".into()),
+            tenant: tenant(&top)?,
+            gateway: GatewayConfig::read(&top, llm.primary.provider)?,
             acknowledgements: top
                 .read("acknowledgements", acknowledgements)?
                 .unwrap_or_else(|| ACKNOWLEDGEMENTS.map(String::from).into()),
@@ -161,7 +183,8 @@ impl AgentFile {
             max_call_length: top.read("max_call_length", |field| field.duration(SECOND..=HOUR * 24))?.unwrap_or(HOUR),
             trace_text: top.read("trace_text", Field::switch)?.unwrap_or(false),
             record: top.read("record", Field::switch)?.unwrap_or(false),
-            script: script(&top, &tools)?,
+            pinned: top.read("pinned", Field::switch)?.unwrap_or(false),
+            script,
             tools,
             budget,
             stt,
@@ -185,9 +208,17 @@ impl Idle {
 }
 
 impl Fallback {
-    fn read(top: &Section<'_>) -> Result<Self> {
-        let section = top.section("fallback", &["apology", "not_heard", "give_up", "noisy"])?;
+    fn read(top: &Section<'_>, transfers: &[(String, Option<String>)]) -> Result<Self> {
+        let section =
+            top.section("fallback", &["apology", "not_heard", "give_up", "noisy", "transfer", "hand_over"])?;
+        let targets: Vec<_> = transfers.iter().map(|(name, uri)| (name.as_str(), uri)).collect();
+        let target = |field: &Field<'_>| match &*targets {
+            [] => Err(field.error("must name an entry of [transfers], and there are none")),
+            targets => field.choice(targets).cloned(),
+        };
         Ok(Self {
+            transfer: section.read("transfer", target)?.flatten(),
+            hand_over: spoken_or(&section, "hand_over", "Sorry, I can't help right now. I'll put you through.")?,
             apology: spoken_or(&section, "apology", "Sorry, something went wrong. Could you say that again?")?,
             not_heard: spoken_or(&section, "not_heard", "Sorry, I didn't catch that. Could you say it again?")?,
             noisy: spoken_or(&section, "noisy", "It's hard to hear you over the noise. You can also use your keypad.")?,
@@ -212,6 +243,10 @@ fn script(top: &Section<'_>, tools: &antiphon_tools::Toolset) -> Result<Script> 
     let included = sources.iter().zip(&tables).map(|(source, table)| Section::top(source, table).only(INCLUDED_KEYS));
     let included: Vec<_> = included.collect::<Result<_>>()?;
     Script::read(top, &included, tools)
+}
+
+pub(crate) fn tenant(top: &Section<'_>) -> Result<String> {
+    Ok(top.read("tenant", identifier)?.unwrap_or_else(|| "default".into()))
 }
 
 fn version(field: &Field<'_>) -> Result<()> {

@@ -18,7 +18,7 @@ mod values;
 mod wording;
 
 pub use expectation::{Expectation, Fit};
-pub use link::{Input, Link, Sequel, Source, ToolRun};
+pub use link::{Input, Link, Lookup, Sequel, Source, ToolRun};
 pub use responder::{DialogError, Options, Reply, Responder};
 pub use router::CacheCounts;
 pub use state::{Caller, State};

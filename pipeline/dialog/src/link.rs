@@ -57,6 +57,18 @@ pub struct ToolRun {
     pub took: Duration,
 }
 
+/// A search for an answer that needs no language model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lookup {
+    /// Among the file's rules, flows and answers.
+    Route,
+    /// Among the answers that were learned.
+    Cache {
+        /// One was found.
+        hit: bool,
+    },
+}
+
 /// The call's side of one attempt at a reply.
 ///
 /// An attempt is speculative: its future may be dropped at any await until [`Link::settle`] has returned.
@@ -77,6 +89,9 @@ pub trait Link: Send + Sync {
 
     /// This attempt's language model is the embedded one, which gets no tools.
     fn llm_is_embedded(&self) -> bool;
+
+    /// Says that a search has just ended.
+    fn looked_up(&self, _lookup: Lookup, _began: Instant) {}
 
     /// Resolves when the `dispatch` ceiling asks for optional steps to be skipped.
     async fn hurried(&self);

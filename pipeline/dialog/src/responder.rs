@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 
 use crate::llm::Scene;
-use crate::router::{Cache, CacheCounts, Router};
+use crate::router::{Cache, CacheCounts, Foreseen, Router};
 use crate::turn::Turn;
 use crate::{Caller, Expectation, Input, Link, Sequel, State, routing, stored};
 
@@ -55,7 +55,8 @@ pub struct Responder {
     pub(crate) file: Arc<AgentFile>,
     pub(crate) toolbox: Toolbox,
     pub(crate) embedder: Option<Arc<dyn Embedder>>,
-    pub(crate) router: OnceLock<Router>,
+    pub(crate) router: OnceLock<Arc<Router>>,
+    pub(crate) foreseen: Foreseen,
     pub(crate) cache: Option<Cache>,
     /// Something in the file may answer before the LLM does.
     pub(crate) is_scripted: bool,
@@ -89,6 +90,7 @@ impl Responder {
             toolbox: Toolbox::new(file.tools.clone(), &options.data, &file.name, options.stand_in)?,
             embedder: options.embedder,
             router: OnceLock::new(),
+            foreseen: Foreseen::default(),
             cache: script.learning.map(|learning| Cache::new(learning.ttl, learning.max_entries)),
             is_scripted: Self::needs_embedder(&file)
                 || !(script.rules.is_empty() && script.flows.is_empty() && script.unmatched.is_none()),
@@ -104,6 +106,13 @@ impl Responder {
         Ok(self.embed_examples().await?)
     }
 
+    /// Takes the fitted router of another responder for the same file, so that [`Responder::warm`] need not fit one.
+    pub fn share_router(&self, other: &Self) {
+        if let Some(router) = other.router.get() {
+            self.router.get_or_init(|| router.clone());
+        }
+    }
+
     /// Every fixed text that a reply may hold, so that it can be voiced ahead.
     pub fn stored_phrases(&self) -> Vec<String> {
         stored::phrases(&self.file.script)
@@ -117,6 +126,16 @@ impl Responder {
     /// The state of a call that has just been answered.
     pub fn start(&self, caller: Caller) -> State {
         State { caller, began: Some(Instant::now()), expectation: self.at_rest.clone(), ..State::default() }
+    }
+
+    /// The state of a conversation whose earlier turns were not ours. Its answers may rest on them, so none is learned.
+    pub fn join(&self, caller: Caller) -> State {
+        State { turns: 1, ..self.start(caller) }
+    }
+
+    /// The time in the agent's zone.
+    pub fn now(&self) -> DateTime {
+        self.local_time(Timestamp::now())
     }
 
     /// Replies to one input.

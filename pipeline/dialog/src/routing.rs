@@ -1,6 +1,6 @@
 //! Finds what words are about, among the agent file's rules, flows and answers.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use antiphon_agent::script::Script;
 use antiphon_providers::{Job, ProviderError, Urgency};
@@ -8,7 +8,7 @@ use antiphon_understand::Heard;
 
 use crate::router::{Meaning, Route, Router, Target, Topic};
 use crate::wording::JOINTS;
-use crate::{Link, Responder};
+use crate::{Link, Lookup, Responder};
 
 /// How many of a turn's clauses are routed alone, besides the whole.
 const MAX_CLAUSES: usize = 6;
@@ -32,7 +32,7 @@ impl Responder {
         if let Some(embedder) = self.embedder.as_deref().filter(|_| self.router.get().is_none()) {
             let (script, job) = (&self.file.script, Job::new(Urgency::Attempt, None));
             let router = Router::new(embedder, topics(script), &script.unrelated, job).await?;
-            self.router.get_or_init(|| router);
+            self.router.get_or_init(|| router.into());
         }
         Ok(())
     }
@@ -51,10 +51,30 @@ impl Responder {
             link.hurried().await;
             tokio::time::sleep(GRACE).await;
         };
-        tokio::select! {
+        let began = Instant::now();
+        let found = tokio::select! {
             biased;
             found = self.search(words, aside, link) => found,
             () = overdue, if may_skip && !is_guarded => (Route::Nothing, None),
+        };
+        link.looked_up(Lookup::Route, began);
+        found
+    }
+
+    /// Whether [`Responder::foresee`] has anything to do.
+    pub fn routes_by_meaning(&self) -> bool {
+        self.embedder.is_some()
+    }
+
+    /// Embeds a partial, so that routing the same words takes no model.
+    pub async fn foresee(&self, words: &str) {
+        let Some(embedder) = self.embedder.as_deref().filter(|_| !words.is_empty()) else { return };
+        for part in [words.to_owned()].into_iter().chain(clauses(words)).chain(without_names(words)) {
+            if self.foreseen.get(&part).is_none()
+                && let Ok(meaning) = Meaning::of(embedder, &part, Job::new(Urgency::Partial, None)).await
+            {
+                self.foreseen.keep(&part, meaning);
+            }
         }
     }
 
@@ -90,7 +110,10 @@ impl Responder {
     /// Routes `part` of the words.
     async fn route_one(&self, part: &str, words: &str, aside: bool, link: &dyn Link) -> Option<(Route, Meaning)> {
         let (embedder, router) = self.embedder.as_deref().zip(self.router.get())?;
-        let meaning = Meaning::of(embedder, part, Job::new(Urgency::Attempt, link.traceparent())).await;
+        let meaning = match self.foreseen.get(part) {
+            Some(meaning) => Ok(meaning),
+            None => Meaning::of(embedder, part, Job::new(Urgency::Attempt, link.traceparent())).await,
+        };
         let meaning = meaning.inspect_err(|error| tracing::warn!("{error}")).ok()?;
         let route = if aside { router.route_aside(&meaning) } else { router.route(&meaning) };
 

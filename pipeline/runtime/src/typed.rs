@@ -45,7 +45,17 @@ pub struct TypedAgent(Arc<Agent>);
 
 impl TypedAgent {
     /// Loads what decides the agent's replies, and no speech model.
-    pub async fn load(mut file: AgentFile, models: &Models, options: TypedOptions) -> Result<Self, ProviderError> {
+    pub async fn load(file: AgentFile, models: &Models, options: TypedOptions) -> Result<Self, ProviderError> {
+        Self::load_like(None, file, models, options).await
+    }
+
+    /// The same, with the router of an `earlier` agent that has the same rules, flows and answers. Fitting one is slow.
+    pub async fn load_like(
+        earlier: Option<&Self>,
+        mut file: AgentFile,
+        models: &Models,
+        options: TypedOptions,
+    ) -> Result<Self, ProviderError> {
         (file.acknowledgements, file.idle.after) = (Vec::new(), file.max_call_length);
         // Nobody is listening, so there is no reason to cut a phrase short or to skip a step.
         let patience = file.llm.timeout + Duration::from_secs(1);
@@ -53,8 +63,19 @@ impl TypedAgent {
         let TypedOptions { data, now, stand_in } = options;
         let options = Options { data, now, stand_in, ..Options::default() };
         let agent = Agent::assemble(file, models, Vec::new(), vec![Arc::new(Mute::new())], options).await?;
+        if let Some(earlier) = earlier {
+            agent.responder.share_router(&earlier.0.responder);
+        }
         agent.warm(None).await?;
         Ok(Self(Arc::new(agent)))
+    }
+
+    /// The record as it may be stored.
+    pub async fn for_the_store(&self, record: CallRecord) -> CallRecord {
+        match self.0.record_redactor() {
+            Some(redactor) => redactor.redact(record).await,
+            None => record,
+        }
     }
 
     /// Starts a call from this number.

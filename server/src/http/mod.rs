@@ -1,7 +1,8 @@
-//! The page, the API and WHIP.
+//! The page, the API, the text endpoint and WHIP.
 
 mod access;
 mod calls;
+mod completions;
 mod events;
 mod page;
 mod problem;
@@ -29,6 +30,7 @@ use crate::switchboard::Switchboard;
 struct Site {
     board: Arc<Switchboard>,
     access: Access,
+    completions: completions::Completions,
     webrtc: WebRtcListener,
     /// Browsers' calls, by id.
     sessions: Mutex<HashMap<String, WebRtcSession>>,
@@ -52,6 +54,7 @@ pub fn routes(board: Arc<Switchboard>, webrtc: WebRtcListener, sip: SocketAddr, 
     let site = Arc::new(Site {
         board,
         access: Access::new(args.token.clone(), &args.allow_origin),
+        completions: completions::Completions::default(),
         webrtc,
         sessions: Mutex::default(),
         sip,
@@ -68,6 +71,8 @@ pub fn routes(board: Arc<Switchboard>, webrtc: WebRtcListener, sip: SocketAddr, 
         .route("/api/stats", get(calls::stats))
         .route("/api/events", get(events::stream))
         .route("/api/openapi.json", get(description))
+        .route("/v1/chat/completions", post(completions::complete))
+        .route("/v1/models", get(completions::models))
         .route("/whip/{agent}", post(whip::offer))
         .route("/whip/{agent}/{id}", delete(whip::hang_up))
         .route("/metrics", get(metrics))

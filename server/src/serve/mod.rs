@@ -2,6 +2,7 @@
 
 mod args;
 mod console;
+mod quotas;
 mod sip;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ use antiphon_runtime::{Agent, FailureKind, Models, Node};
 use antiphon_telephony::{Media, SipListener, WebRtcListener};
 pub use args::Args;
 pub use console::Console;
+use quotas::Quotas;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::Failure;
@@ -27,6 +29,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let files = check::load_together(&args.agents)?;
+    let quotas = quotas::of_tenants(&files).map_err(Failure::Usage)?;
     args.check_exposure().map_err(Failure::Usage)?;
     let telemetry = Telemetry::start().map_err(Failure::Usage)?;
     let stop_asked = stop_signal()?;
@@ -46,7 +49,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     board.console.say(format!("SIP   sip:{sip_address}\nHTTP  http://{web_address}\nRTC   {}", webrtc.local_addr()));
     let routes = http::routes(board.clone(), webrtc.clone(), sip_address, &args);
     let warming = async {
-        warm(&board, &args.data).await?;
+        warm(&board, &quotas, &args.data).await?;
         board.console.ready(&board.desks, sip_address, web_address);
         std::future::pending().await
     };
@@ -80,14 +83,23 @@ fn stop_signal() -> Result<impl Future<Output = ()>, String> {
 }
 
 /// An agent whose vendor is down keeps no other from its calls.
-async fn warm(board: &Switchboard, data: &Path) -> Result<(), Failure> {
+async fn warm(board: &Switchboard, quotas: &Quotas, data: &Path) -> Result<(), Failure> {
     let models = Models::new();
-    let desks = board.desks.iter().map(|desk| warm_desk(board, desk, &models, data));
+    let desks = board.desks.iter().map(|desk| warm_desk(board, desk, &models, quotas, data));
     futures_util::future::try_join_all(desks).await.map(drop)
 }
 
-async fn warm_desk(board: &Switchboard, desk: &Desk, models: &Models, data: &Path) -> Result<(), Failure> {
-    let agent = Agent::load(desk.file.clone(), models, data).await?;
+async fn warm_desk(
+    board: &Switchboard,
+    desk: &Desk,
+    models: &Models,
+    quotas: &Quotas,
+    data: &Path,
+) -> Result<(), Failure> {
+    let mut agent = Agent::load(desk.file.clone(), models, data).await?;
+    if let Some(quota) = quotas.get(&desk.file.tenant) {
+        agent.share_quota(quota.clone());
+    }
     board
         .console
         .say(format!("Warming `{}`. Its fixed sentences are voiced once, which can take a minute.", desk.file.name));
@@ -103,6 +115,9 @@ async fn warm_desk(board: &Switchboard, desk: &Desk, models: &Models, data: &Pat
         tokio::time::sleep(wait).await;
         wait = (wait * 2).min(LONGEST_RETRY);
     }
-    let _ = desk.agent.set(Arc::new(agent));
+    let agent = Arc::new(agent);
+    board.metrics.watch_providers(agent.clone());
+    tokio::spawn(board.stopping.clone().run_until_cancelled_owned(agent.clone().watch_providers()));
+    let _ = desk.agent.set(agent);
     Ok(())
 }

@@ -46,6 +46,26 @@ fn what_no_call_can_reach_is_reported() {
 }
 
 #[test]
+fn steps_that_go_round_with_no_way_out_are_reported() {
+    for steps in [
+        "{ id = 'a', say = 'Hi.', goto = 'a' }",
+        "{ id = 'a', say = 'Hi.' },\n{ say = 'Ho.', goto = 'a' }",
+        "{ id = 'a', expect = 'date', ask = 'When?', goto = 'a' }",
+        "{ say = 'Hi.', goto = 'order' }",
+    ] {
+        let error = error_in(steps);
+        assert!(error.starts_with("agent.toml:6: this step of `order` leads back to itself"), "{error}");
+    }
+    let menu = "[flows.a]\nkeys = '1'\nsteps = [{ expect = 'yes_no', ask = 'More?' }, { say = 'Hi.', goto = 'a' }]";
+    assert!(load(menu, &[]).is_ok());
+    assert!(
+        load(&format!("unmatched = {{ say = 'Hi.', message = 'a' }}\n{menu}"), &[])
+            .unwrap_err()
+            .contains("no `suggest`")
+    );
+}
+
+#[test]
 fn a_transfer_target_cannot_break_out_of_its_header() {
     for target in ["sip:a@b>\\r\\nX: y", "http://desk.example", "sip:"] {
         assert!(load(&format!("transfers.desk = \"{target}\""), &[]).unwrap_err().contains("must be a URI"));

@@ -5,6 +5,7 @@ mod mistakes;
 mod saved_forms;
 mod schema;
 mod settings;
+mod tenant_keys;
 
 use antiphon_agent::AgentFile;
 

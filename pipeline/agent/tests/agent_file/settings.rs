@@ -45,8 +45,16 @@ fn every_example_in_the_docs_loads() {
     assert!(blocks.len() > 3);
     for block in blocks {
         let text = block.split("```").next().unwrap();
-        let variables =
-            [&KEYS[..], &[("GROQ_API_KEY", "gq"), ("AZURE_API_VERSION", "1"), ("AZURE_OPENAI_API_KEY", "az")]].concat();
+        let variables = [
+            &KEYS[..],
+            &[
+                ("GROQ_API_KEY", "gq"),
+                ("GEMINI_API_KEY", "ge"),
+                ("AZURE_API_VERSION", "1"),
+                ("AZURE_OPENAI_API_KEY", "az"),
+            ],
+        ]
+        .concat();
         let loaded =
             if text.starts_with("name") { load_bytes(text.as_bytes(), &variables) } else { load(text, &variables) };
         loaded.unwrap();

@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use antiphon_tools::{Action, Branch, Outcome, Row, Tool};
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
 use serde_json::{Value, json};
 
 /// When either list is full, its oldest note goes.
@@ -15,6 +17,8 @@ const READS_KEPT: usize = 4;
 /// Rows past these sizes are counted, not shown.
 const RESULT_BYTES: usize = 16_000;
 const NOTE_BYTES: usize = 2_000;
+/// How old the time in the prompt may grow. Each change to it costs the provider's cache of the conversation.
+const CLOCK_KEPT: SignedDuration = SignedDuration::from_mins(5);
 
 /// The tools that a call has run.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +26,8 @@ pub(crate) struct Exchanges {
     notes: VecDeque<Arc<Note>>,
     definite_writes: BTreeMap<String, u32>,
     reply: u32,
+    /// The time that the LLM was last told.
+    clock: Option<DateTime>,
 }
 
 #[derive(Debug)]
@@ -45,8 +51,11 @@ impl Exchanges {
         self.notes.is_empty()
     }
 
-    pub(super) fn begin_reply(&mut self) {
+    /// Returns the time to tell the LLM.
+    pub(super) fn begin_reply(&mut self, now: DateTime) -> DateTime {
         self.reply += 1;
+        let is_fresh = |told: &DateTime| told.date() == now.date() && now.duration_since(*told).abs() < CLOCK_KEPT;
+        *self.clock.insert(self.clock.filter(is_fresh).unwrap_or(now))
     }
 
     pub(super) fn definite_writes(&self, tool: &str) -> u32 {
@@ -94,6 +103,13 @@ impl Exchanges {
     }
 
     fn push(&mut self, note: Note, kept: usize) {
+        // A read that found the same again adds nothing, unless something has been written since.
+        let mut since_a_write = self.notes.iter().rev().take_while(|other| !other.writes);
+        let last_of_its_kind =
+            since_a_write.find(|other| ["tool", "arguments"].iter().all(|key| other.shown[key] == note.shown[key]));
+        if !note.writes && last_of_its_kind.is_some_and(|other| other.shown == note.shown) {
+            return;
+        }
         let alike = |other: &Arc<Note>| other.writes == note.writes;
         if self.notes.iter().filter(|other| alike(other)).count() == kept
             && let Some(oldest) = self.notes.iter().position(alike)

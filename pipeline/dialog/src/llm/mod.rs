@@ -48,9 +48,9 @@ pub(crate) async fn reply(
     offer: Offer<'_>,
 ) -> Ending {
     link.source(Source::Llm);
-    exchanges.begin_reply();
+    let now = exchanges.begin_reply(scene.now);
     let tools = if link.llm_is_embedded() { Vec::new() } else { offer.tools(toolbox.toolset()) };
-    let system = offer.instructions(!tools.is_empty(), scene, exchanges);
+    let system = offer.instructions(!tools.is_empty(), now, exchanges);
     let mut reply = Reply { toolbox, link, scene, exchanges, offer, has_tools: !tools.is_empty(), spoke: false };
     let mut request = ChatRequest { tools, ..ChatRequest::default() };
     for _ in 0..MAX_REQUESTS {

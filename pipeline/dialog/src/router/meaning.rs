@@ -14,8 +14,7 @@ pub(super) struct Vector(Arc<[i16]>);
 
 impl Vector {
     pub async fn of(embedder: &dyn Embedder, text: &str, job: Job) -> Result<Self, ProviderError> {
-        // Recognizers add and drop the last mark at will, and it moves a short sentence a long way.
-        let vector = embedder.embed(text.trim().trim_end_matches(['.', '?', '!', ',']), job).await?;
+        let vector = embedder.embed(bare(text), job).await?;
         Ok(Self(vector.iter().map(|value| (value * ONE).round() as i16).collect()))
     }
 
@@ -23,6 +22,11 @@ impl Vector {
         let products = self.0.iter().zip(other.0.iter()).map(|(a, b)| i32::from(*a) * i32::from(*b));
         products.fold(0, i32::wrapping_add) as f32 / (ONE * ONE)
     }
+}
+
+/// Recognizers add and drop the last mark at will, and it moves a short sentence a long way.
+pub(super) fn bare(text: &str) -> &str {
+    text.trim().trim_end_matches(['.', '?', '!', ','])
 }
 
 /// What a caller said, ready for the router and the cache.
@@ -36,5 +40,10 @@ impl Meaning {
     /// Runs the embedder once.
     pub async fn of(embedder: &dyn Embedder, said: &str, job: Job) -> Result<Self, ProviderError> {
         Ok(Self { vector: Vector::of(embedder, said, job).await?, gist: Arc::new(Heard::new(said).gist()) })
+    }
+
+    /// The same words, with other capitals or another last mark.
+    pub(super) fn written_as(self, said: &str) -> Self {
+        Self { gist: Arc::new(Heard::new(said).gist()), ..self }
     }
 }

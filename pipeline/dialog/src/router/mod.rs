@@ -3,6 +3,7 @@
 
 mod cache;
 mod classifier;
+mod foreseen;
 mod meaning;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use antiphon_providers::{Embedder, Job, ProviderError};
 pub use cache::{Cache, CacheCounts, Provenance};
 use classifier::{Classifier, Score};
+pub(crate) use foreseen::Foreseen;
 pub use meaning::Meaning;
 use meaning::Vector;
 
@@ -32,6 +34,8 @@ const SURE_ASIDE: Bar = Bar { confidence: 0.36, nearest: 0.55, caution: 1.5 };
 const SURE_URGENT: Bar = Bar { confidence: 0.40, nearest: 0.45, caution: 0.5 };
 /// To be worth asking about.
 const POSSIBLE: Bar = Bar { confidence: 0.12, nearest: 0.40, caution: 1.0 };
+/// The same for an emergency, even where another topic fits better.
+const POSSIBLE_URGENT: Bar = Bar { confidence: 0.27, nearest: 0.45, caution: 0.5 };
 const RIVAL_SHARE: f32 = 0.25;
 /// How far a topic must lead the next one.
 const LEAD: f32 = 0.08;
@@ -129,6 +133,10 @@ impl Router {
         let emergency = ranked.iter().find(|((_, urgent), score)| *urgent && clears(score, 0.0, SURE_URGENT));
         if let Some(((target, _), _)) = verbatim.or(emergency) {
             return Route::Sure(*target);
+        }
+        let possible = ranked.iter().find(|((_, urgent), score)| *urgent && clears(score, 0.0, POSSIBLE_URGENT));
+        if let Some(((target, _), _)) = possible {
+            return Route::Unsure(*target);
         }
         let rival = ranked.get(1).map_or(0.0, |(_, score)| score.fitted.max(0.0));
         match ranked.first() {

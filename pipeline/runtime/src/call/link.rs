@@ -1,19 +1,21 @@
 //! One lane of one attempt, as the dialog sees it.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use antiphon_core::{AttemptId, Event, Source, TurnId, WriterEvent};
-use antiphon_dialog::{self as dialog, Link, ToolRun};
-use antiphon_providers::{ChatRequest, Job, LlmEvent, LlmSession, Message};
+use antiphon_dialog::{self as dialog, Link, Lookup, ToolRun};
+use antiphon_gateway::{Dispatch, Reply, Session, Stamps};
+use antiphon_providers::{ChatRequest, Job, LlmEvent, Message};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Delivery, request};
+use super::Delivery;
 use crate::Agent;
 use crate::clock::Clock;
+use crate::gateway::stamp_lookup;
 
 /// Tokens that wait for the dialog. When it is full, the model waits.
 const TOKEN_QUEUE: usize = 64;
@@ -43,8 +45,8 @@ impl Reporter {
 
 pub(super) struct AttemptLink {
     pub(super) agent: Arc<Agent>,
-    /// `None` when the agent has no language model.
-    pub(super) session: Option<Arc<dyn LlmSession>>,
+    pub(super) session: Arc<Session>,
+    pub(super) stamps: Stamps,
     pub(super) history: Vec<Message>,
     pub(super) job: Job,
     pub(super) cues: Cues,
@@ -66,11 +68,11 @@ impl AttemptLink {
     }
 
     /// What a request is better for, but can go without when the `dispatch` ceiling comes.
-    async fn optional_steps(&self, request: &mut ChatRequest) {
+    async fn optional_steps(&self, dispatch: &mut Dispatch<'_>) {
         if !self.injected_delay.is_zero() {
             tokio::time::sleep(self.injected_delay).await;
         }
-        request::compact(&mut request.messages);
+        dispatch.fit();
     }
 }
 
@@ -97,20 +99,22 @@ impl Link for AttemptLink {
     async fn ask(&self, system: Option<String>, mut request: ChatRequest) -> mpsc::Receiver<LlmEvent> {
         let (relayed, events) = mpsc::channel(TOKEN_QUEUE);
         // A lane that outlives its attempt does so only to finish a write.
-        let Some(session) = self.session.as_ref().filter(|_| !self.cues.dropped.is_cancelled()) else { return events };
-        let system = self.agent.file.prompt.iter().cloned().chain(system).reduce(|a, b| format!("{a}\n\n{b}"));
-        let earlier = request::system(system).into_iter().chain(self.history.iter().cloned());
-        request.messages.splice(0..0, earlier);
-        if request.max_tokens == 0 {
-            request.max_tokens = self.agent.file.max_tokens;
+        if self.cues.dropped.is_cancelled() {
+            return events;
         }
+        request.messages.splice(0..0, self.history.iter().cloned());
+        let Ok(mut dispatch) = self.session.admit(self.reporter.lane, system, request, &self.stamps) else {
+            return events;
+        };
         tokio::select! {
             biased;
-            () = self.optional_steps(&mut request) => {}
+            () = self.optional_steps(&mut dispatch) => {}
             () = self.cues.hurry.cancelled() => {}
         }
-        let reply = session.reply(request, self.job.clone());
+        // Redaction is never skipped, so the engine has nothing left to hurry.
         self.report(WriterEvent::Prepared).await;
+        let sent = dispatch.send(self.job.clone(), self.agent.responder.now()).await;
+        let Ok(reply) = sent.inspect_err(|error| tracing::warn!("{error}")) else { return events };
         let (relay, dropped) = (relay(reply, relayed, self.reporter.clone(), self.clock), self.cues.dropped.clone());
         *self.relay.lock() = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             dropped.run_until_cancelled(relay).await;
@@ -120,6 +124,10 @@ impl Link for AttemptLink {
 
     fn llm_is_embedded(&self) -> bool {
         self.agent.llm.get(self.reporter.lane).is_none_or(|llm| llm.info().embedded)
+    }
+
+    fn looked_up(&self, lookup: Lookup, began: Instant) {
+        stamp_lookup(&self.stamps, lookup, began);
     }
 
     async fn hurried(&self) {
@@ -148,14 +156,18 @@ impl Link for AttemptLink {
 }
 
 /// Passes a model's reply on, and tells the call what the dialog has no use for.
-async fn relay(mut reply: mpsc::Receiver<LlmEvent>, dialog: mpsc::Sender<LlmEvent>, reporter: Reporter, clock: Clock) {
-    while let Some(event) = reply.recv().await {
+async fn relay(mut reply: Reply, dialog: mpsc::Sender<LlmEvent>, reporter: Reporter, clock: Clock) {
+    while let Some(event) = reply.next().await {
         match &event {
             LlmEvent::RequestWritten(at) => reporter.report(WriterEvent::RequestWritten(clock.moment(*at))).await,
             LlmEvent::ToolCallBegun => reporter.report(WriterEvent::Working(Duration::ZERO)).await,
             LlmEvent::Finished { reason, usage } => {
-                let written = Delivery::Written { attempt: reporter.attempt, reason: reason.clone(), usage: *usage };
+                let Reporter { attempt, lane, .. } = reporter;
+                let written = Delivery::Written { attempt, lane, reason: reason.clone(), usage: *usage };
                 let _ = reporter.deliver.send(written).await;
+            }
+            LlmEvent::Timing(timing) => {
+                let _ = reporter.deliver.send(Delivery::Timed { attempt: reporter.attempt, timing: *timing }).await;
             }
             LlmEvent::Failed(error) => tracing::warn!("{error}"),
             LlmEvent::Text(_) | LlmEvent::ToolCall(_) => {}

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antiphon_core::{AttemptId, Input, Said, Sequel, TurnId, WriterEvent};
+use antiphon_core::{AttemptId, Input, Said, Sequel, Speaker, TurnId, WriterEvent};
 use antiphon_dialog::{self as dialog, State};
-use antiphon_providers::{Job, LlmSession, Urgency};
+use antiphon_gateway::{Session, Stamps};
+use antiphon_providers::{Job, Llm, Urgency};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::task::AbortHandle;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::drafts::{Drafts, Start};
 use super::link::{AttemptLink, Cues, Reporter};
@@ -47,7 +49,9 @@ pub(super) struct Question {
 
 pub(super) struct Writers {
     agent: Arc<Agent>,
-    sessions: Vec<Arc<dyn LlmSession>>,
+    session: Arc<Session>,
+    /// The embedding of the latest partial.
+    foreseeing: Option<AbortOnDropHandle<()>>,
     attempts: HashMap<AttemptId, Attempt>,
     pub(super) drafts: Drafts,
     injected_delay: Duration,
@@ -58,35 +62,41 @@ pub(super) struct Writers {
 impl Writers {
     pub(super) fn new(
         agent: Arc<Agent>,
+        llm: &[Arc<dyn Llm>],
         state: State,
         injected_delay: Duration,
         clock: Clock,
         deliver: mpsc::Sender<Delivery>,
     ) -> Self {
-        let sessions = agent.llm.iter().map(|llm| Arc::from(llm.session())).collect();
+        let session = Arc::new(agent.gateway.session(llm, agent.gateway.redactor()));
         let (attempts, drafts) = (HashMap::new(), Drafts::new(state));
-        let writers = Self { agent, sessions, attempts, drafts, injected_delay, clock, deliver };
+        let mut writers = Self { agent, session, foreseeing: None, attempts, drafts, injected_delay, clock, deliver };
         writers.read_ahead(Vec::new());
         writers
     }
 
-    pub(super) fn read_ahead(&self, conversation: Vec<Said>) {
-        if let Some(primary) = self.sessions.first() {
-            let system = request::system(self.agent.file.prompt.clone());
-            let mut messages = system.into_iter().chain(request::history(conversation)).collect();
-            request::compact(&mut messages);
-            primary.read_ahead(messages);
+    pub(super) fn read_ahead(&mut self, conversation: Vec<Said>) {
+        let partial = conversation.last().filter(|said| said.speaker == Speaker::Caller);
+        if let Some(partial) = partial.filter(|_| self.agent.responder.routes_by_meaning()) {
+            let (agent, words) = (self.agent.clone(), partial.text.clone());
+            let foreseeing = tokio::spawn(async move { agent.responder.foresee(&words).await });
+            self.foreseeing = Some(AbortOnDropHandle::new(foreseeing));
         }
+        self.session.read_ahead(request::history(conversation));
     }
 
-    pub(super) fn ask(&mut self, id: AttemptId, lane: usize, question: Question) {
+    /// Returns the gateway's stamps, which fill as the lane runs.
+    pub(super) fn ask(&mut self, id: AttemptId, lane: usize, question: Question) -> Stamps {
+        self.foreseeing = None;
+        let stamps = self.session.stamps();
         let Question { turn, conversation, input, traceparent } = question;
         let new = || Attempt { job: Job::new(Urgency::Attempt, traceparent), lanes: HashMap::new() };
         let (attempt, cues) = (self.attempts.entry(id).or_insert_with(new), Cues::default());
         let link = AttemptLink {
             agent: self.agent.clone(),
-            session: self.sessions.get(lane).cloned(),
-            history: request::history(conversation).collect(),
+            session: self.session.clone(),
+            stamps: stamps.clone(),
+            history: request::history(conversation),
             job: attempt.job.clone(),
             cues: cues.clone(),
             reporter: Reporter { turn, attempt: id, lane, deliver: self.deliver.clone() },
@@ -98,6 +108,7 @@ impl Writers {
         let (start, draft) = self.drafts.begin((id, lane), turn, input);
         let task = tokio::spawn(write(link, start, draft)).abort_handle();
         attempt.lanes.insert(lane, Lane { cues, task });
+        stamps
     }
 
     /// The attempt's urgency and trace context, which its speech shares.

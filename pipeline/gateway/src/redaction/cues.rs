@@ -1,0 +1,72 @@
+//! What the words around a value, or the question before it, say that it is.
+
+use super::words::Words;
+
+const BIRTH: &str = "birth birthday birthdate born dob";
+const APPOINTMENT: &str = "appointment visit book booked booking schedule reschedule reservation available come next";
+const PHONE: &str = "phone telephone mobile cell callback call reach text";
+const ACCOUNT: &str = "member membership card account policy insurance id pin ssn social security cvv cvc";
+const NUMBER: &str = "number digits ending ends code keypad phone telephone mobile cell";
+/// With "name", these make a tool's field a person's.
+const PERSON: &str =
+    "first last given family middle full maiden patient parent child customer caller guest member contact";
+
+/// Where a piece of text comes from.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    /// Someone said it, in answer to this.
+    Said(&'a str),
+    /// It is the value of this field of a tool's result or arguments.
+    Field(&'a str),
+}
+
+pub(super) struct Cues {
+    /// A name was asked for.
+    pub name: bool,
+    /// Every word is part of a person's name.
+    pub only_names: bool,
+    pub phone: bool,
+    pub account: bool,
+    /// Even a few digits are a secret.
+    pub number: bool,
+    /// The word from which a birth is spoken of.
+    birth: Option<usize>,
+}
+
+impl Cues {
+    pub fn new(words: &Words, origin: Origin) -> Self {
+        let (context, is_field) = match origin {
+            Origin::Said(asked) => (asked.to_owned(), false),
+            Origin::Field(key) => (spaced(key), true),
+        };
+        let asked = Words::new(&context);
+        let (is_asked, is_named) = (|list| asked.find(list).is_some(), |list| words.find(list).is_some());
+        let question = asked.sentences().pop().unwrap_or_default();
+        let asks_a_name = |at| asked.is(at, "name surname who whom") && !asked.is(at + 1, "of");
+        let account = is_named(ACCOUNT) || is_asked(ACCOUNT);
+        Self {
+            name: question.into_iter().any(asks_a_name),
+            only_names: is_field && (is_asked("surname firstname lastname") || is_asked("name") && is_asked(PERSON)),
+            phone: is_named(PHONE) || is_asked(PHONE),
+            account,
+            // A row's short `id` is no secret, and the LLM must tell rows apart.
+            number: is_named(NUMBER) || is_asked(NUMBER) || account && !(is_field && is_asked("id")),
+            birth: if is_asked(BIRTH) { Some(0) } else { words.find(BIRTH) },
+        }
+    }
+
+    /// Whether a date at the word `at` is likely to be of a birth: no talk of an appointment has come between.
+    pub fn is_about_birth(&self, words: &Words, at: usize) -> bool {
+        self.birth.is_some_and(|cue| {
+            let since = if cue <= at { cue..at } else { 0..at };
+            !words.all[since].iter().rev().take(40).any(|word| word.is(APPOINTMENT))
+        })
+    }
+}
+
+/// "dateOfBirth" as words. An underscore parts words already.
+fn spaced(key: &str) -> String {
+    let mut after_lower = false;
+    let space = |c: char| (std::mem::replace(&mut after_lower, c.is_lowercase()) && c.is_uppercase()).then_some(' ');
+    key.chars().zip(key.chars().map(space)).flat_map(|(c, space)| space.into_iter().chain([c])).collect()
+}
