@@ -72,6 +72,11 @@ impl Agent {
         Ok(Self { file, realtime, responder, gateway, stt, llm, tts, stored: OnceLock::new(), health: OnceLock::new() })
     }
 
+    /// Makes only the recogniser that the file names first.
+    pub async fn load_stt(file: &AgentFile, models: &Models) -> Result<Arc<dyn Stt>, ProviderError> {
+        providers::stt(&file.stt.primary, models).await
+    }
+
     /// What the agent's file says.
     pub fn file(&self) -> &AgentFile {
         &self.file

@@ -7,6 +7,8 @@ mod connections;
 mod llm_conformance;
 mod openai_tools;
 mod sdk_types;
+// Only there does `SSL_CERT_FILE` choose whom to trust.
+#[cfg(target_os = "linux")]
 mod tls;
 mod tts_conformance;
 mod warming;

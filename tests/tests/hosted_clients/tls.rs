@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use antiphon_tests::harness::{Antiphon, speech};
+use antiphon_tests::mocks::Vendors;
 use parking_lot::Mutex;
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
@@ -46,8 +47,6 @@ async fn front(behind: String) -> Front {
     front
 }
 
-// Only there does `SSL_CERT_FILE` choose whom to trust.
-#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn calls_share_one_http_2_connection_and_sockets_work_over_tls() {
     let vendors = steady_vendors().await;
@@ -58,11 +57,12 @@ async fn calls_share_one_http_2_connection_and_sockets_work_over_tls() {
     let antiphon = Antiphon::agent(&file);
     let trusted = antiphon.folder().join("trusted.pem");
     std::fs::write(&trusted, &front.certificate).unwrap();
-    let server = antiphon.env("SSL_CERT_FILE", trusted).serve().await;
+    let server = antiphon.env("SSL_CERT_FILE", trusted).env("RUST_LOG", "trace").serve().await;
 
     let call = async || server.dial("agent").await.exchange(&speech::recording("hello-world")).await;
     let (first, second) = tokio::join!(call(), call());
     assert!([first, second].iter().all(|turn| turn["agent_text"] == "We open at eight on weekdays."));
     assert!(vendors.seen().llm_requests.iter().all(|request| request.warm));
     assert_eq!(front.connections.lock().iter().filter(|&&is_http_2| is_http_2).count(), 1);
+    assert_eq!(server.stderr().lines().find(|line| line.contains(Vendors::KEY)), None);
 }
