@@ -58,6 +58,8 @@ pub enum Event {
     SpeechBegan(Mark),
     /// The caller has been quiet for the budget's `pause` since this sample.
     SpeechPaused(Mark),
+    /// Before that pause, the voice had trailed off by this many decibels.
+    Faded(f32),
     /// A recogniser's lane heard words, or none.
     Transcript(usize, Segment),
     /// The caller pressed a key.
@@ -144,6 +146,13 @@ pub enum WriterEvent {
 pub enum VoiceEvent {
     /// More of the oldest phrase that is not done. A reply's first sound begins with an audible sample.
     Sound(Sound),
+    /// When a word of that phrase sounds, from a synthesiser that says.
+    Word {
+        /// The letters and digits of the phrase, up to this word's end.
+        letters: usize,
+        /// The middle of the word, from the start of the phrase's sound.
+        middle: Duration,
+    },
     /// That phrase has no more.
     PhraseDone,
     /// No more will come.

@@ -2,7 +2,7 @@
 //!
 //! A position is a length of audio, counted from the first sample sent on the stream.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use antiphon_audio::{Frame, SampleRate};
 use tokio::sync::mpsc;
@@ -13,6 +13,12 @@ use crate::{Provider, ProviderError};
 pub trait Stt: Provider {
     /// Opens a stream for one call. Audio sent before the service is connected is kept for it.
     fn listen(&self, rate: SampleRate) -> SttStream;
+
+    /// It transcribes while the caller speaks, so a long wait for a final means that the stream is dead. Others do
+    /// much of their work only when they are asked for one.
+    fn keeps_pace(&self) -> bool {
+        false
+    }
 }
 
 /// One call's stream. Dropping it closes the connection.
@@ -51,8 +57,21 @@ pub enum SttInput {
 pub enum SttEvent {
     /// Words, or the news that a stretch of audio holds none.
     Transcript(Transcript),
+    /// News other than words, which may be ignored.
+    Signal(SttSignal),
     /// The stream is over.
     Failed(ProviderError),
+}
+
+/// What a hosted recogniser can tell besides words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SttSignal {
+    /// The request for a final was written at this time.
+    FinalizeSent(Instant),
+    /// It judges that the caller had finished by this position, which the transcript just sent reaches.
+    TurnEnded(Duration),
+    /// The caller is speaking after all, or again.
+    TurnResumed,
 }
 
 /// The words in one stretch of audio. It replaces every earlier transcript that starts at or after its `start`, so a

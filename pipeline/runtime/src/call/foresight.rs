@@ -8,12 +8,16 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Running;
 use super::drafts::Author;
 use super::rehearsal::rehearse;
+use super::speech_to_speech::{SpeechToSpeech, forecast};
 
 #[derive(Default)]
 pub(super) struct Foresight {
     /// The reply whose answers were last rehearsed.
     rehearsed: Option<Author>,
     rehearsal: Option<AbortOnDropHandle<()>>,
+    /// A model that can begin its answer before it is asked, and the task that tells it what to expect.
+    pub(super) model: Option<SpeechToSpeech>,
+    forecast: Option<AbortOnDropHandle<()>>,
     /// What the recogniser has been told to expect.
     pub(super) hint: watch::Sender<String>,
 }
@@ -46,6 +50,14 @@ impl Running {
         if *self.foresight.hint.borrow() != hint {
             self.ears.hint(&hint);
             self.foresight.hint.send_replace(hint);
+        }
+        match &self.foresight.model {
+            Some(model) if self.may_speculate => {
+                let forecast = forecast(&self.agent, model, state);
+                self.foresight.forecast = forecast.map(|forecast| AbortOnDropHandle::new(tokio::spawn(forecast)));
+            }
+            Some(model) => model.stop_speculating(),
+            None => {}
         }
         if let Some((author, state)) = self.writers.drafts.playing()
             && let Some(book) = self.voices.phrase_book().filter(|_| self.may_speculate && !self.agent.stt.is_empty())

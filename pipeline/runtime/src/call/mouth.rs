@@ -7,6 +7,7 @@ use antiphon_audio::{ClipId, Heard, Playout, Sent};
 use antiphon_core::{Clip, Stored};
 
 use super::recorder::Recorder;
+use super::speech_to_speech::SpeechToSpeech;
 use crate::Agent;
 
 pub(super) struct Mouth {
@@ -16,6 +17,10 @@ pub(super) struct Mouth {
     injected_delay: Duration,
     latest: Option<Clip>,
     delayed_until: Option<Instant>,
+    /// A model that must know what was played of its replies.
+    model: Option<SpeechToSpeech>,
+    /// The clip of the answer that is playing, and how much of it has left.
+    answer: Option<(Clip, Duration)>,
 }
 
 impl Mouth {
@@ -24,14 +29,25 @@ impl Mouth {
         playout: Playout,
         injected_delay: Duration,
         recorder: Option<Recorder>,
+        model: Option<SpeechToSpeech>,
     ) -> Self {
-        Self { agent, playout, recorder, injected_delay, latest: None, delayed_until: None }
+        Self { agent, playout, recorder, injected_delay, latest: None, delayed_until: None, model, answer: None }
     }
 
     pub(super) fn play(&mut self, clip: Clip, samples: Vec<i16>) {
-        if self.latest.replace(clip) != Some(clip) && !self.injected_delay.is_zero() {
-            self.playout.pause();
-            self.delayed_until = Some(Instant::now() + self.injected_delay);
+        if self.latest != Some(clip) {
+            self.answer = Some((clip, Duration::ZERO));
+        }
+        self.queue(clip, samples);
+    }
+
+    fn queue(&mut self, clip: Clip, samples: Vec<i16>) {
+        if self.latest.replace(clip) != Some(clip) {
+            self.model.iter().for_each(|model| model.set_playing(true));
+            if !self.injected_delay.is_zero() {
+                self.playout.pause();
+                self.delayed_until = Some(Instant::now() + self.injected_delay);
+            }
         }
         self.playout.play(ClipId(clip.0), &samples);
         if let Some(recorder) = &mut self.recorder {
@@ -41,7 +57,7 @@ impl Mouth {
 
     pub(super) fn play_stored(&mut self, clip: Clip, line: Stored) {
         let samples = self.agent.stored.get().map(|stored| stored.samples(line, self.playout.rate()));
-        self.play(clip, samples.unwrap_or_default());
+        self.queue(clip, samples.unwrap_or_default());
         self.end(clip);
     }
 
@@ -52,6 +68,10 @@ impl Mouth {
     pub(super) fn clear(&mut self) {
         self.playout.clear();
         self.recorder.iter_mut().for_each(Recorder::on_cleared);
+        if let Some(model) = &self.model {
+            self.answer.take().inspect(|&(_, played)| model.cut(played));
+            model.set_playing(false);
+        }
     }
 
     pub(super) fn on_heard(&mut self, heard: &Heard) {
@@ -60,6 +80,14 @@ impl Mouth {
 
     pub(super) fn on_sent(&mut self, sent: Sent) {
         self.recorder.iter_mut().for_each(|recorder| recorder.on_sent(sent));
+        let (Some(model), Some(progress)) = (&self.model, sent.progress) else { return };
+        let clip = Clip(progress.clip.0);
+        if self.answer.is_some_and(|(answer, _)| answer == clip) {
+            self.answer = (!progress.finished).then_some((clip, progress.played));
+        }
+        if progress.finished && self.latest == Some(clip) {
+            model.set_playing(false);
+        }
     }
 
     pub(super) fn next_wake(&self) -> Option<Instant> {

@@ -1,0 +1,152 @@
+//! Calls whose recogniser fails, or knows better than our own detector.
+
+use std::time::Duration;
+
+use antiphon_audio::{SampleRate, first_audible};
+use antiphon_tests::harness::phone::eventually;
+use antiphon_tests::harness::{Antiphon, Call, Server, speech};
+use antiphon_tests::mocks::{Fault, Interims, Vendors};
+
+use crate::desk::{ANSWER, QUESTION, agent, steady_vendors, table, text};
+use crate::{PROVIDERS, assert_no_complaints, for_each, ms, vendors};
+
+const STREAMING: [&str; 3] = ["deepgram", "deepgram-flux", "assemblyai"];
+
+/// Real speech with its pauses cut out, so that it is one stretch to every recogniser.
+fn unbroken_speech(length: Duration) -> Vec<i16> {
+    let recording = speech::recording("demo-congrats");
+    let loud = recording.chunks(80).filter(|block| first_audible(SampleRate::NARROW, block) == Some(0));
+    loud.flatten().copied().take(SampleRate::NARROW.samples(length)).collect()
+}
+
+/// The other stages are on `others`, and so is a standby recogniser if one is named.
+async fn serve(provider: &str, recogniser: &Vendors, others: &Vendors, standby: Option<&str>, timeout: &str) -> Server {
+    let mut tables = match provider {
+        "openai-realtime" => format!("{}[stt]\n", table("llm", provider, recogniser)),
+        _ => [table("llm", "openai", others), table("tts", "cartesia", others), table("stt", provider, recogniser)]
+            .concat(),
+    };
+    tables += &format!("timeout = \"{timeout}\"\n");
+    if let Some(standby) = standby {
+        tables += &format!("{}when = \"failed\"\n", table("stt.standby", standby, others));
+        if provider == "openai-realtime" {
+            tables += &[table("llm.standby", "openai", others), table("tts.standby", "cartesia", others)].concat();
+        }
+    }
+    Antiphon::agent(&agent("", &tables)).serve().await
+}
+
+/// Says 1.6 s of speech, does `mischief` in the middle, and checks that `hearer` got all of it and it was answered.
+async fn speak_through(call: &mut Call, hearer: &Vendors, mischief: impl FnOnce()) {
+    let speech = unbroken_speech(ms(1_600));
+    let earlier = hearer.seen().stt_heard.len();
+    tokio::join!(call.say(&speech), async {
+        tokio::time::sleep(ms(800)).await;
+        mischief();
+    });
+    let turn = call.reply().await;
+    assert_eq!(text(&turn["agent_text"]), ANSWER, "{turn:#}");
+    assert_eq!(text(&turn["caller_text"]), QUESTION, "{turn:#}");
+    let heard = &hearer.seen().stt_heard[earlier..];
+    assert!(heard.iter().any(|&heard| heard >= ms(1_500)), "only {heard:?} of the speech was heard in one piece");
+}
+
+#[tokio::test]
+async fn p1_a_socket_that_dies_while_idle_or_in_mid_utterance_is_reopened_and_loses_no_audio() {
+    for_each(&["deepgram", "deepgram-flux", "assemblyai", "openai-realtime"], |provider| async move {
+        let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
+        let server = serve(provider, &recogniser, &others, None, "1m").await;
+        let mut call = server.dial("agent").await;
+        recogniser.until(|seen| seen.open_sockets > 0).await;
+        recogniser.cut_sockets();
+        speak_through(&mut call, &recogniser, || {}).await;
+        speak_through(&mut call, &recogniser, || recogniser.cut_sockets()).await;
+        assert_no_complaints(&recogniser);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_provider_that_is_killed_in_mid_utterance_leaves_all_of_it_to_the_standby() {
+    for_each(&PROVIDERS, |provider| async move {
+        // Each provider is the standby once, but for the one that cannot be.
+        let standby = PROVIDERS[(PROVIDERS.iter().position(|&it| it == provider).unwrap() + 1) % 4];
+        let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
+        let server = serve(provider, &recogniser, &others, Some(standby), "1m").await;
+        let mut call = server.dial("agent").await;
+        speak_through(&mut call, &others, || recogniser.kill()).await;
+        speak_through(&mut call, &others, || {}).await;
+        assert_eq!(call.hang_up().await["end_cause"], "caller_hung_up");
+        assert_no_complaints(&others);
+        let exit = server.stop().await;
+        assert!(exit.stderr.contains(&format!("{provider}: ")) && !exit.stderr.contains(Vendors::KEY), "{exit:#?}");
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_stream_that_takes_audio_and_says_nothing_is_replaced_before_the_turn_times_out() {
+    for_each(&STREAMING, |provider| async move {
+        let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
+        let server = serve(provider, &recogniser, &others, None, "8s").await;
+        recogniser.update(|script| script.stt.faults = Fault::Stall.once());
+        speak_through(&mut server.dial("agent").await, &recogniser, || {}).await;
+        assert!(server.stderr().contains("did not answer a request for a transcript"));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_recogniser_that_comes_back_after_the_caller_has_finished_still_hears_them() {
+    for_each(&["assemblyai", "openai", "openai-realtime"], |provider| async move {
+        let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
+        let server = serve(provider, &recogniser, &others, None, "1m").await;
+        let mut call = server.dial("agent").await;
+        recogniser.kill();
+        call.say(&unbroken_speech(ms(800))).await;
+        tokio::time::sleep(ms(700)).await;
+        recogniser.revive();
+        let turn = call.reply().await;
+        assert_eq!([text(&turn["caller_text"]), text(&turn["agent_text"])], [QUESTION, ANSWER]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn p7_a_caller_who_hangs_up_during_a_reconnect_leaves_no_socket_and_no_retry() {
+    for_each(&["deepgram", "openai-realtime"], |provider| async move {
+        let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
+        let server = serve(provider, &recogniser, &others, None, "1m").await;
+        let mut call = server.dial("agent").await;
+        recogniser.until(|seen| seen.open_sockets > 0).await;
+        // Every stream now opens, and dies at its first result.
+        recogniser.update(|script| script.stt.faults = Fault::DropAfter(0).always());
+        recogniser.cut_sockets();
+        let opened = recogniser.seen().stt_streams.len();
+        call.say(&unbroken_speech(ms(600))).await;
+        recogniser.until(|seen| seen.stt_streams.len() >= opened + 3).await;
+        assert_eq!(call.hang_up().await["end_cause"], "caller_hung_up");
+
+        eventually(|| recogniser.seen().open_sockets + others.seen().open_sockets == 0).await;
+        // Twice the longest wait for a retry. A health probe may come by, but it sends no audio.
+        let audio = recogniser.seen().stt_audio;
+        tokio::time::sleep(ms(2_000)).await;
+        assert_eq!(recogniser.seen().stt_audio, audio);
+        assert_eq!(server.stop().await.code, Some(0));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn flux_s_eager_end_of_turn_starts_the_answer_though_the_line_never_goes_quiet() {
+    let recogniser =
+        vendors(|script| (script.stt.interims, script.stt.gap) = (Interims::WordEvery(ms(100)), ms(2_000))).await;
+    let others = steady_vendors().await;
+    let server = serve("deepgram-flux", &recogniser, &others, None, "1m").await;
+    let (mut call, asked) = (server.dial("agent").await, others.seen().llm_requests.len());
+    // Our own detector would wait 4 s for a new word. The mock takes all but the first 0.8 s for noise.
+    call.say(&unbroken_speech(ms(3_500))).await;
+    assert_eq!(others.seen().llm_requests[asked].messages().last(), Some(&("user", QUESTION)));
+    assert!(call.all_heard().audible() > Duration::ZERO);
+    assert_no_complaints(&recogniser);
+}
