@@ -77,5 +77,10 @@ fn log_layer(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> imp
         .with_writer(writer)
         .with_ansi(io::stderr().is_terminal() && otlp::variable("NO_COLOR").is_none())
         .with_target(otlp::variable("RUST_LOG").is_some())
-        .with_filter(wanted.and(filter_fn(|metadata| metadata.target() != SPAN_TARGET)))
+        .with_filter(wanted.and(filter_fn(|metadata| metadata.target() != SPAN_TARGET && !shows_keys(metadata))))
+}
+
+/// The WebSocket library traces its handshakes with their headers, and every message.
+fn shows_keys(metadata: &tracing::Metadata<'_>) -> bool {
+    *metadata.level() == tracing::Level::TRACE && metadata.target().contains("tungstenite")
 }
