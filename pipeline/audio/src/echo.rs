@@ -22,6 +22,8 @@ const MARGIN: f32 = 1.4;
 const FADE: f32 = 0.46;
 /// The share of the changes in the caller's level that an echo leaves unexplained, at most.
 const UNEXPLAINED: f32 = 0.5;
+/// A monotone has few changes to explain. Its echo is known by a loss that is steady to about 2 dB.
+const STEADY_GAIN: f32 = 0.25;
 
 #[derive(Clone, Copy, Default)]
 struct Spread {
@@ -57,11 +59,20 @@ pub(crate) struct EchoGuard {
     sent: [(u64, f32); RING],
     delays: [Delay; DELAYS],
     expected: f32,
+    proven: bool,
+    /// The line's background, which an echo cannot raise.
+    background: f32,
 }
 
 impl EchoGuard {
     pub(crate) fn new() -> Self {
-        Self { sent: [(0, 0.0); RING], delays: [Delay::default(); DELAYS], expected: 0.0 }
+        Self {
+            sent: [(0, 0.0); RING],
+            delays: [Delay::default(); DELAYS],
+            expected: 0.0,
+            proven: false,
+            background: f32::MAX,
+        }
     }
 
     /// A packet fills two blocks. It is put in a third too, in case the next is dated late.
@@ -70,12 +81,18 @@ impl EchoGuard {
             .for_each(|block| self.sent[block as usize % RING] = (block, power.max(1.0).ln()));
     }
 
-    pub(crate) fn hear(&mut self, block: u64, power: f32) -> Echo {
+    pub(crate) fn hear(&mut self, block: u64, power: f32, floor: f32) -> Echo {
         let (level, ring) = (power.max(1.0).ln(), &self.sent);
         let sent = |delay: usize| {
             let then = block.saturating_sub(delay as u64);
             Some(ring[then as usize % RING]).filter(|&(block, _)| block == then).map_or(0.0, |(_, level)| level)
         };
+        let loudest = |delays: std::ops::RangeInclusive<usize>| delays.map(sent).fold(0.0, f32::max);
+        let loudest_of_all = loudest(0..=DELAYS);
+        self.background = if loudest_of_all > 0.0 { self.background.min(floor.ln()) } else { floor.ln() };
+        // A caller who talks over a known echo must not make it unknown.
+        let level =
+            if self.proven { level.min(self.expected.max(self.background + MARGIN) - MARGIN / 2.0) } else { level };
         for (delay, stats) in self.delays.iter_mut().enumerate().filter(|&(delay, _)| sent(delay) > TEACHING_LEVEL) {
             stats.blocks = (stats.blocks + 1.0).min(MEMORY);
             stats.heard.add(level, stats.blocks.recip());
@@ -83,15 +100,18 @@ impl EchoGuard {
         }
         let unexplained = |stats: &Delay| (stats.gain.variance + 0.01) / (stats.heard.variance + 0.01);
         let judged = self.delays.iter().enumerate().filter(|(_, stats)| stats.blocks >= LEAST_EVIDENCE);
-        let best = judged.min_by(|(_, a), (_, b)| unexplained(a).total_cmp(&unexplained(b)));
-        let loudest = |delays: std::ops::RangeInclusive<usize>| delays.map(sent).fold(0.0, f32::max);
-        let proven = best.filter(|(_, stats)| unexplained(stats) < UNEXPLAINED);
+        let best = judged.min_by(|(_, a), (_, b)| a.gain.variance.total_cmp(&b.gain.variance));
+        let has_sound = |stats: &Delay| stats.heard.mean > self.background + MARGIN;
+        let is_steady = |stats: &Delay| has_sound(stats) && stats.gain.variance < STEADY_GAIN;
+        let proven = best.filter(|(_, stats)| unexplained(stats) < UNEXPLAINED || is_steady(stats));
+        let longest = &self.delays[DELAYS - 1];
+        let is_too_early = longest.blocks < LEAST_EVIDENCE || (longest.blocks < MEMORY && has_sound(longest));
         let expected = match proven {
             Some((delay, stats)) => loudest(delay.saturating_sub(SLACK)..=delay + SLACK) + stats.gain.mean + MARGIN,
-            None if self.delays[DELAYS - 1].blocks < LEAST_EVIDENCE => loudest(0..=DELAYS) + FEARED_GAIN,
+            None if is_too_early => loudest_of_all + FEARED_GAIN,
             None => 0.0,
         };
-        self.expected = expected.max(self.expected - FADE);
-        Echo { power: self.expected.exp(), proven: proven.is_some() }
+        (self.expected, self.proven) = (expected.max(self.expected - FADE), proven.is_some());
+        Echo { power: self.expected.exp(), proven: self.proven }
     }
 }

@@ -187,7 +187,8 @@ impl SpeechDetector {
     fn measure(&mut self) -> Evidence {
         self.filtered.iter_mut().zip(&self.block).for_each(|(out, &sample)| *out = self.high_pass.next(sample.into()));
         let power = self.filtered.iter().map(|sample| sample * sample).sum::<f32>() / self.filtered.len() as f32;
-        let (floor, echo) = (self.floor.track(power), self.echo.hear(block_at(self.position), power));
+        let floor = self.floor.track(power);
+        let echo = self.echo.hear(block_at(self.position), power, floor);
         self.voicing.hear(&self.filtered);
         self.peak = (self.peak * PEAK_DECAY).max(power);
         self.loudest = (self.loudest * LOUDEST_DECAY).max(power);

@@ -63,6 +63,23 @@ fn t8_an_echo_is_not_speech_and_is_kept_from_the_recogniser() {
 }
 
 #[test]
+fn t8_nor_is_the_echo_of_a_monotone_or_of_what_follows_an_interruption() {
+    let buzz: Vec<f32> = (0..12 * SECOND).map(|n| (n % 64) as f32 * 160.0 - 5_040.0).collect();
+    let caller = voice("please-try-again", 2_200.0);
+    for (kind, mut agent) in [("monotone", buzz), ("voice", voice("demo-congrats", 3_000.0))] {
+        // A short greeting, and a reply that stops soon after the caller begins.
+        agent[SECOND * 5 / 4..3 * SECOND].fill(0.0);
+        agent[SECOND * 21 / 4..7 * SECOND].fill(0.0);
+        for delay_ms in [20, 55, 140, 213, 300] {
+            let line = mix(mix(hiss(20.0), delay_ms * 8, &agent, FIFTEEN_DB_DOWN), 5 * SECOND, &caller, 1.0);
+            let onsets = listen(&line, &agent, false).0;
+            let is_the_caller = |onset| (5_000..6_500).contains(onset);
+            assert!(onsets.iter().all(is_the_caller) && onsets[0] < 5_300, "{kind}, {delay_ms} ms: {onsets:?}");
+        }
+    }
+}
+
+#[test]
 fn t8_the_caller_is_heard_over_an_echo() {
     let (agent, caller) = (voice("demo-congrats", 3_000.0), voice("please-try-again", 2_200.0));
     for start_ms in (300..10_000).step_by(700) {
