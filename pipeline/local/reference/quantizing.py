@@ -65,6 +65,7 @@ def main() -> None:
     parser.add_argument("sentences", type=Path, help="a JSON list of them")
     args = parser.parse_args()
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     text = "\n".join(json.loads(args.sentences.read_text()))
 
     printed = subprocess.check_output([args.examples / "accuracy", args.clips], text=True)
