@@ -33,8 +33,8 @@ pub(crate) const PRONOUNS: [&str; 9] = ["that", "it", "he", "she", "there", "her
 /// "Make it eleven" changes what was just spoken of.
 pub(crate) const MAKE: &str = "make";
 pub(crate) const SAME_TIME: [&str; 1] = ["same time"];
-pub(crate) const LATER: [&str; 2] = ["later", "after that"];
-pub(crate) const EARLIER: [&str; 2] = ["earlier", "before that"];
+pub(crate) const LATER: [&str; 5] = ["later", "after that", "too early", "bit early", "little early"];
+pub(crate) const EARLIER: [&str; 5] = ["earlier", "before that", "too late", "bit late", "little late"];
 pub(crate) const SOONER: [&str; 1] = ["sooner"];
 /// Days from the time that was spoken of.
 pub(crate) const SHIFTS: [(&str, i8); 13] = [

@@ -174,6 +174,7 @@ pub struct When {
     pub any: List,
     pub bounds: Table<Bound>,
     pub bounds_after: Table<Bound>,
+    pub bounds_back: Table<Bound>,
 }
 
 #[derive(Deserialize)]

@@ -18,8 +18,14 @@ use super::{Args, database};
 /// The agent's own timeouts end in speech long before this.
 const LONGEST_TURN: Duration = Duration::from_secs(300);
 
-/// An error is not the call's: a model or a tool could not be made ready.
-pub async fn play(agent: &AgentFile, call: &Call, models: &Models, args: &Args) -> Result<Played, String> {
+/// An error is not the call's: a model or a tool could not be made ready. The `earlier` call's agent lends its router.
+pub async fn play(
+    agent: &AgentFile,
+    earlier: &mut Option<TypedAgent>,
+    call: &Call,
+    models: &Models,
+    args: &Args,
+) -> Result<Played, String> {
     let (mut agent, setting) = (agent.clone(), &call.setting);
     let folder = tempfile::tempdir().map_err(|cause| format!("cannot make a scratch folder: {cause}"))?;
     let is_scratch = database::make_scratch(&mut agent.tools.database, folder.path())?;
@@ -43,7 +49,8 @@ pub async fn play(agent: &AgentFile, call: &Call, models: &Models, args: &Args) 
         player.speech = Some(Speech::load(&agent, voice, models).await.map_err(|error| error.to_string())?);
     }
     let options = TypedOptions { data: folder.path().into(), now: Some(now), stand_in: Some(player.stubs.clone()) };
-    let agent = TypedAgent::load(agent, models, options).await.map_err(|error| error.to_string())?;
+    let agent = TypedAgent::load_like(earlier.as_ref(), agent, models, options).await;
+    let agent = earlier.insert(agent.map_err(|error| error.to_string())?);
     let transfers = match setting.transfer {
         Transfer::Answered => Transfers::Answered,
         Transfer::Failed => Transfers::Failed,

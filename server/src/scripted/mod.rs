@@ -45,8 +45,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let scripts = load(&args)?;
     let (models, mut report) = (Models::new(), Report::new(args.verbose));
     for (path, script) in &scripts {
+        let mut earlier = None;
         for call in &script.calls {
-            let played = call::play(&script.agent, call, &models, &args).await;
+            let played = call::play(&script.agent, &mut earlier, call, &models, &args).await;
             report.add(path, &call.name, &played.map_err(|cause| format!("{}: {cause}", path.display()))?);
         }
     }

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use antiphon_agent::{AgentFile, SttProvider};
+use antiphon_agent::AgentFile;
 use antiphon_audio::{Frame, SampleRate};
-use antiphon_providers::{
-    Deepgram, Job, Stt, SttEvent, SttInput, SttStream, Transcript, Tts, TtsEvent, Urgency, Utterance,
-};
-use antiphon_runtime::{Models, ProviderError};
+use antiphon_providers::{Job, Stt, SttEvent, SttInput, SttStream, Transcript, Tts, TtsEvent, Urgency, Utterance};
+use antiphon_runtime::{Agent, Models, ProviderError};
 
 /// Not the agent's own voice.
 const USUAL_VOICE: &str = "en_US-john-medium";
@@ -22,11 +20,7 @@ pub struct Speech {
 
 impl Speech {
     pub async fn load(agent: &AgentFile, voice: Option<&str>, models: &Models) -> Result<Self, ProviderError> {
-        let endpoint = &agent.stt.primary.endpoint;
-        let stt = match agent.stt.primary.provider {
-            SttProvider::Local => models.stt(endpoint.model.as_deref(), endpoint.language.as_deref()).await?,
-            SttProvider::Deepgram => Arc::new(Deepgram::new(endpoint.clone())?),
-        };
+        let stt = Agent::load_stt(agent, models).await?;
         Ok(Self { voice: models.tts(Some(voice.unwrap_or(USUAL_VOICE))).await?, stt })
     }
 

@@ -2,6 +2,7 @@
 
 mod parent;
 mod records;
+mod voices;
 
 use antiphon_tests::harness::{Antiphon, Call, Server, repository};
 use futures_util::future::join_all;

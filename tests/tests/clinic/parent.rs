@@ -1,10 +1,11 @@
 //! A parent who phones the clinic with one task, and answers whatever is asked.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use antiphon_tests::harness::{Call, Server, Sound, speech};
+use antiphon_tests::harness::{Call, Server};
 use serde_json::Value;
+
+use super::voices::Voiced;
 
 const MOST_TURNS: usize = 20;
 const DAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
@@ -33,7 +34,7 @@ pub struct Parent {
     says_born: &'static str,
     says_name: &'static str,
     says_when: &'static str,
-    voiced: HashMap<String, Vec<i16>>,
+    pub voiced: Voiced,
 }
 
 /// One turn of a call, and how long after the caller's last packet the first sound came.
@@ -74,7 +75,7 @@ pub fn parents() -> Vec<Parent> {
             says_name: cells[8],
             says_when: cells[9],
             wanted: wanted.first().map(|day| (day.parse().unwrap(), wanted[1], wanted[2])),
-            voiced: HashMap::new(),
+            voiced: Voiced::default(),
         }
     });
     parents.collect()
@@ -87,12 +88,27 @@ impl Parent {
 
     /// Voices what the parent may say, so that the server has the processor to itself during the call.
     pub async fn rehearse(&mut self) {
-        let steps = ["identify.number", "identify.born", "identify.child", "book.reason", "book.want", "book.new"];
-        let moves = steps.iter().filter_map(|step| self.answer(step, " or ", 0));
+        let own = ["reason", "want", "new"].map(|id| format!("{}.{id}", self.task));
+        let steps =
+            ["identify.number", "identify.born", "identify.child"].into_iter().chain(own.iter().map(String::as_str));
+        let moves = steps.filter_map(|step| self.answer(step, " or ", 0));
         let lines = moves.filter_map(|next| if let Move::Say(line) = next { Some(line) } else { None });
         let lines: Vec<_> = lines.chain([self.opening, self.yes(), BYE].map(String::from)).collect();
         for line in lines.iter().filter(|line| !line.is_empty()) {
-            self.sound(line).await;
+            self.sound(line, false).await;
+        }
+    }
+
+    /// The same for what is said only after a miss.
+    #[allow(dead_code, reason = "only the benchmark minds a parent who is voiced during the call")]
+    pub async fn rehearse_second_tries(&mut self) {
+        let number = Some(("identify.number", "", true)).filter(|_| self.number != "caller");
+        for (step, asked, again) in
+            [("identify.born", "", true), ("identify.child", "spell", false)].into_iter().chain(number)
+        {
+            if let Some(Move::Say(line)) = self.answer(step, asked, 1) {
+                self.sound(&line, again).await;
+            }
         }
     }
 
@@ -111,7 +127,7 @@ impl Parent {
                 asked => self.answer(step, asked, times),
             };
             let Some(next) = next else { break };
-            exchanges.push(self.make(next, &mut call).await);
+            exchanges.push(self.make(next, &exchanges, &mut call).await);
             turn = exchanges[exchanges.len() - 1].turn.clone();
             if is_done {
                 break;
@@ -176,10 +192,11 @@ impl Parent {
         YESES[self.index % YESES.len()]
     }
 
-    async fn make(&mut self, next: Move, call: &mut Call) -> Exchange {
+    async fn make(&mut self, next: Move, before: &[Exchange], call: &mut Call) -> Exchange {
         let said = match next {
             Move::Say(line) => {
-                call.say(&self.sound(&line).await).await;
+                let again = before.iter().any(|exchange| exchange.said == line);
+                call.say(&self.sound(&line, again).await).await;
                 line
             }
             Move::Press(keys) => {
@@ -191,25 +208,10 @@ impl Parent {
         Exchange { said, turn: call.reply().await, first_sound }
     }
 
-    async fn sound(&mut self, line: &str) -> Vec<i16> {
-        if !self.voiced.contains_key(line) {
-            let samples = match self.voice {
-                "john" => speech::spoken(speech::JOHN, line).await,
-                "cori" => speech::spoken(speech::CORI, line).await,
-                _ => espeak(line).await,
-            };
-            self.voiced.insert(line.into(), samples);
-        }
-        self.voiced[line].clone()
+    /// A line that is said `again` is said anew. Of lines that parents share, there is more than one first take.
+    async fn sound(&mut self, line: &str, again: bool) -> Vec<i16> {
+        self.voiced.sound(self.voice, line, self.index / 2 % 2 + usize::from(again)).await
     }
-}
-
-async fn espeak(line: &str) -> Vec<i16> {
-    let wav = tempfile::NamedTempFile::new().unwrap();
-    let mut command = tokio::process::Command::new("espeak-ng");
-    let ran = command.args(["-z", "-v", "en-us", "-s", "150", "-w"]).arg(wav.path()).arg(line).status().await;
-    assert!(ran.is_ok_and(|status| status.success()), "espeak-ng runs");
-    Sound::read(wav.path(), 0).0
 }
 
 fn keys_for(name: &str) -> String {

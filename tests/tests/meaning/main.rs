@@ -1,5 +1,7 @@
 //! The router and the cache on the real embedding model, with sentences that are none of the clinic's examples.
 
+mod emergencies;
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -12,10 +14,10 @@ fn job() -> Job {
     Job::new(Urgency::Committed, None)
 }
 
-/// Each request, and the heading that it stands under.
-fn requests() -> Vec<(&'static str, &'static str)> {
+/// Each sentence, and the heading that it stands under.
+fn labelled(file: &'static str) -> Vec<(&'static str, &'static str)> {
     let (mut heading, mut requests) = ("", Vec::new());
-    for line in include_str!("requests.txt").lines().filter(|line| !line.starts_with('#')) {
+    for line in file.lines().filter(|line| !line.starts_with('#')) {
         match line.strip_prefix('[') {
             Some(name) => heading = name.trim_end_matches(']'),
             None => requests.push((heading, line)),
@@ -37,7 +39,7 @@ async fn the_clinics_router_is_mostly_sure_and_seldom_wrong() {
         Router::new(&*embedder, rules.chain(flows).chain(answers).collect(), &script.unrelated, job()).await.unwrap();
 
     let (mut asked, mut right, mut wrong) = (0, 0, Vec::new());
-    for (wanted, said) in requests() {
+    for (wanted, said) in labelled(include_str!("requests.txt")) {
         let route = router.route(&Meaning::of(&*embedder, said, job()).await.unwrap());
         let found = match route {
             Route::Sure(Target::Rule(n)) => &script.rules[n].name,

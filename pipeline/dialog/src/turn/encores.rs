@@ -23,7 +23,10 @@ impl<'a> Turn<'a> {
         self.at_own_choice().then_some(())?;
         let mut rows = listener.several(words).into_iter();
         let first = rows.next()?;
-        rows.for_each(|row| self.queue(self.frame().flow, Subject::Row(row), &Note::new(words)));
+        // The days of "Monday and Thursday" name the rows, and are no wish.
+        let mut note = Note::new(words);
+        note.spend(listener);
+        rows.for_each(|row| self.queue(self.frame().flow, Subject::Row(row), &note));
         Some(Reading::Value(first))
     }
 

@@ -70,6 +70,12 @@ pub fn mentions(text: &Text, expects_time: bool) -> Vec<Mention> {
     mark_moves(text, &mut mentions);
     mark_bounds(text, &mut mentions);
     mark_refusals(text, &mut mentions);
+    let last_hour = mentions.iter_mut().rfind(|mention| matches!(mention.kind, Kind::Clock(_)));
+    if let Some(hour) = last_hour.filter(|hour| hour.bound.is_none())
+        && let Some((bound, _)) = text.find_before(text.len(), &text.language.when.bounds_back)
+    {
+        (hour.bound, hour.refused) = (Some(bound), false);
+    }
     drop_corrected(text, mentions)
 }
 

@@ -148,3 +148,15 @@ fn a_year_that_is_said_is_kept() {
         ],
     );
 }
+
+#[test]
+fn an_hour_that_is_taken_bounds_those_that_would_suit() {
+    check_text(
+        |heard| Some(hours(&heard.time_range(NOW)?.ok()?)),
+        &[
+            ("00:00-14:59", &["I have a meeting at 3 on Monday, so before that"]),
+            ("10:00-23:59", &["I can't do 10 am, something after that"]),
+            ("", &["that's a bit early"]),
+        ],
+    );
+}
