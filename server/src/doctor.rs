@@ -31,7 +31,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let examination = agent.examine(args.requests.into()).await;
     let findings = &examination.findings;
 
-    let mut report = format!("{}\n", Table::of(findings.iter().map(row)));
+    let mut report = Table::of(findings.iter().map(row)).to_string();
     let failures: Vec<_> = findings.iter().filter_map(|it| Some((it.stage, it.first_bytes.as_ref().err()?))).collect();
     report.extend(failures.iter().map(|(stage, error)| format!("failed: {stage}: {error}\n")));
     let round_trips: Duration = findings.iter().filter(|it| it.in_use).filter_map(|it| it.round_trip).sum();

@@ -47,13 +47,17 @@ impl Race {
 
     /// Enters the first standby that may be raced and would not compete for the CPU with a running lane.
     pub(crate) fn challenge(&mut self, lanes: &Lanes) -> Option<usize> {
-        let cpu_busy = self.running.iter().any(|&lane| lanes.is_embedded(lane));
-        // A primary that has been passed over is a standby like any other.
-        let may_race = |lane: usize| lane == 0 || lanes.lanes[lane].when == StandbyWhen::Late;
-        let lane = self.untried().find(|&lane| may_race(lane) && !(cpu_busy && lanes.is_embedded(lane)))?;
+        let lane = self.next_challenger(lanes)?;
         self.enter(lane);
         self.challenger = Some(lane);
         Some(lane)
+    }
+
+    pub(crate) fn next_challenger(&self, lanes: &Lanes) -> Option<usize> {
+        let cpu_busy = self.running.iter().any(|&lane| lanes.is_embedded(lane));
+        // A primary that has been passed over is a standby like any other.
+        let may_race = |lane: usize| lane == 0 || lanes.lanes[lane].when == StandbyWhen::Late;
+        self.untried().find(|&lane| may_race(lane) && !(cpu_busy && lanes.is_embedded(lane)))
     }
 
     /// Takes output from a running lane. The first to give any wins, and the others are returned to be stopped.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use antiphon_tests::collector::{Collector, Protocol, total};
 use antiphon_tests::harness::{Antiphon, Call, Detour, Server};
 use antiphon_tests::mocks::{Fault, Faults, Vendors};
+use futures_util::future::join_all;
 use serde_json::Value;
 
 use crate::bad_input::fails;
@@ -82,6 +83,23 @@ async fn an_open_breaker_spares_every_call_the_primary_until_real_requests_to_it
 }
 
 #[tokio::test]
+async fn a_primary_that_has_become_slow_for_every_call_is_passed_over() {
+    let (primary, standby) = (answering("Primary.").await, answering("Standby.").await);
+    // No request is late enough to be raced.
+    let file = agent("agent", &primary, "[budget]\nturn = \"60s\"") + &provider("llm.standby", &standby);
+    let server = Antiphon::agent(&file).serve().await;
+    let mut calls = join_all((0..5).map(|_| server.dial("agent"))).await;
+    let slow = 5_000;
+    for (delay, answer) in [(0, "Primary."), (0, "Primary."), (0, "Primary."), (slow, "Primary."), (slow, "Standby.")] {
+        primary.update(|script| script.llm.first_token_delay = ms(delay));
+        for turn in join_all(calls.iter_mut().map(ask)).await {
+            assert_eq!(turn["agent_text"], answer);
+        }
+    }
+    assert_eq!(total(&server.api.text("/metrics").await, "antiphon_breaker_trips_total", &["reason=\"slow\""]), 1.0);
+}
+
+#[tokio::test]
 async fn a_pinned_agent_goes_on_asking_its_primary_first() {
     let pair = Pair::serve("pinned = true", "health.interval = \"1h\"").await;
     let mut call = pair.trip().await;
@@ -116,7 +134,7 @@ async fn recognisers_and_voices_are_probed_back_into_use_too() {
     assert_eq!(call.exchange(&words()).await["caller_text"], "Standing by.");
     primary.revive();
     gauge_reaches(&server, "breaker_open", "", 0.0).await;
-    let turn = call.exchange(&words()).await;
+    let turn = server.dial("agent").await.exchange(&words()).await;
     assert_eq!(turn["caller_text"], QUESTION);
     assert_ne!(turn["stages"]["tts.chunk"]["action"], "failed_over");
 }

@@ -11,6 +11,8 @@ use crate::{Action, AttemptId, CeilingAction, ChunkTiming, Interval, Moment, Set
 
 /// Stands in for the pace of a phrase whose sound has not all come yet.
 const PER_CHARACTER: Duration = Duration::from_millis(60);
+/// The silence inside a reply after which a standby for lateness takes over.
+const LONGEST_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 struct Chunk {
@@ -147,7 +149,12 @@ impl Voicing {
     }
 
     pub(super) fn timeout(&self, settings: &Settings) -> Option<Moment> {
-        (!self.failed && self.done < self.chunks.len()).then(|| self.last_progress + settings.tts.timeout)
+        let hard =
+            (!self.failed && self.done < self.chunks.len()).then(|| self.last_progress + settings.tts.timeout)?;
+        // Two voices cannot be raced in the middle of a reply, so there a late one has failed.
+        let began = self.first_sound().filter(|_| self.race.next_challenger(&settings.tts).is_some());
+        let runs_dry = began.map(|began| (began + self.length).max(self.last_progress));
+        Some(runs_dry.map_or(hard, |dry| hard.min(dry + LONGEST_GAP.max(settings.budget.tts * 2))))
     }
 
     fn fail(&mut self, lane: usize, step: &mut Step) {

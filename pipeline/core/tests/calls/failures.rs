@@ -130,3 +130,17 @@ fn p6_a_caller_is_not_asked_to_speak_up_when_every_recogniser_is_down() {
     call.engine.set_standing(Stage::Stt, Standing { all_down: true, ..Standing::default() });
     assert_eq!(call.says(0, 1_000, "Hello?").run().heard(), [APOLOGY]);
 }
+
+#[test]
+fn p2_a_voice_that_goes_silent_in_the_middle_of_a_reply_is_replaced_within_a_second() {
+    let llm = vec![Provider { gap: 40, ..taking(50) }];
+    let mut call = Call::new(Setup { llm, tts: vec![taking(20), taking(50)], ..Setup::default() });
+    call.says(0, 1_000, "When do you open?").run_until(1_350);
+    call.setup.tts[0].delay = NEVER;
+    call.run();
+    let mut lanes = call.all(|action| if let Action::Play(_, sound) = action { Some(sound.samples[1]) } else { None });
+    lanes.dedup();
+    let longest_gap = call.line.packets.windows(2).map(|pair| pair[1].0 - pair[0].0).max().unwrap();
+    assert_eq!((call.heard(), lanes), (vec![REPLY], vec![0, 1]));
+    assert!(longest_gap <= 1_100, "{longest_gap}");
+}

@@ -51,7 +51,7 @@ fn a_stable_partial_that_reads_as_finished_starts_an_attempt_at_the_pause() {
 #[test]
 fn attempts_in_one_turn_are_capped() {
     let mut call = Call::new(Setup::default());
-    (0..12).for_each(|n| _ = call.says(n * 500, n * 500 + 300, &format!("word{n}.")));
+    (0..12).for_each(|n| _ = call.says(n * 500, n * 500 + 300, &format!("And then word{n}.")));
     call.run();
     assert_eq!((call.requests().len(), call.heard()), (9, vec![REPLY]));
 }

@@ -24,7 +24,6 @@ pub(crate) struct Evidence {
 pub(crate) fn fault(turn: &TurnRecord, span: &str, evidence: Evidence) -> Option<&'static str> {
     let (cause, stage) = (turn.cause.as_deref()?, turn.stages.get(span)?);
     let broke_down = matches!(stage.action.as_deref(), Some("failed" | "standby_won"));
-    let connecting = turn.gateway.get("gateway.connect").map_or(0.0, |connect| connect.duration_ms);
     let tokens = turn.input_tokens.or(evidence.prompt_tokens).unwrap_or(0);
     let uncached = tokens.saturating_sub(turn.cached_tokens.unwrap_or(0));
     let is_far = evidence.round_trip.is_some_and(|round_trip| round_trip * 2.0 > stage.duration_ms);
@@ -32,7 +31,7 @@ pub(crate) fn fault(turn: &TurnRecord, span: &str, evidence: Evidence) -> Option
         "caller" => "caller",
         "tool" => "tool",
         _ if evidence.withheld || (!broke_down && stage.duration_ms <= stage.ceiling_ms) => "own_stage",
-        "dispatch" if !evidence.embedded && connecting * 2.0 > stage.duration_ms => "network",
+        "dispatch" if !evidence.embedded && connecting(turn, stage.start_ms) * 2.0 > stage.duration_ms => "network",
         "vad" | "dispatch" | "rtp" => "own_stage",
         "ttft" if evidence.embedded && !broke_down && uncached >= LIGHT_PROMPT => "prompt_size",
         _ if evidence.embedded => "own_stage",
@@ -41,6 +40,14 @@ pub(crate) fn fault(turn: &TurnRecord, span: &str, evidence: Evidence) -> Option
         _ if is_far => "network",
         _ => "vendor",
     })
+}
+
+/// The part of a dispatch that went on opening connections. A primary that never took the request held up its standby.
+fn connecting(turn: &TurnRecord, dispatch_began: f64) -> f64 {
+    let action = turn.stages.get("llm.ttft").and_then(|ttft| ttft.action.as_deref());
+    let asked = turn.gateway.values().map(|stage| stage.start_ms).reduce(f64::min);
+    let held_up = asked.filter(|_| matches!(action, Some("standby_won" | "failed_over"))).map(|at| at - dispatch_began);
+    held_up.unwrap_or(0.0) + turn.gateway.get("gateway.connect").map_or(0.0, |connect| connect.duration_ms)
 }
 
 /// The largest part takes the blame.
@@ -64,7 +71,7 @@ mod tests {
     fn blame(cause: &str, took: f64, action: &str, more: Value, evidence: Evidence) -> &'static str {
         let mut turn = serde_json::to_value(TurnRecord::default()).unwrap();
         let stage = json!({"start_ms": 0, "duration_ms": took, "ceiling_ms": 140, "skipped": false, "action": action});
-        (turn["cause"], turn["stages"]) = (cause.into(), json!({"late": stage}));
+        (turn["cause"], turn["stages"]) = (cause.into(), json!({"late": stage, "llm.ttft": stage}));
         turn.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         fault(&serde_json::from_value(turn).unwrap(), "late", evidence).unwrap()
     }
@@ -91,6 +98,7 @@ mod tests {
     fn other_stages_are_blamed_on_whoever_ran_them() {
         let (plain, none) = (Evidence::default(), || json!({}));
         let connect = json!({"gateway": {"gateway.connect": {"start_ms": 0, "duration_ms": 290, "ceiling_ms": 5}}});
+        let held_up = json!({"gateway": {"gateway.connect": {"start_ms": 295, "duration_ms": 5, "ceiling_ms": 5}}});
         for (cause, took, action, more, evidence, expected) in [
             ("caller", 900.0, "held", none(), plain, "caller"),
             ("stt", 300.0, "recorded", none(), plain, "vendor"),
@@ -102,6 +110,8 @@ mod tests {
             ("ttft", 300.0, "standby_won", json!({"input_tokens": 9_000}), plain, "vendor"),
             ("dispatch", 300.0, "recorded", none(), plain, "own_stage"),
             ("dispatch", 300.0, "recorded", connect, plain, "network"),
+            ("dispatch", 300.0, "standby_won", held_up.clone(), plain, "network"),
+            ("dispatch", 300.0, "recorded", held_up, plain, "own_stage"),
             ("rtp", 300.0, "counted", none(), plain, "own_stage"),
         ] {
             assert_eq!(blame(cause, took, action, more, evidence), expected, "{cause} {action}");

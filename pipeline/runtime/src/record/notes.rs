@@ -66,17 +66,19 @@ impl TurnRecord {
     pub(crate) fn note_fault(&mut self, timing: &Timing, agent: &Agent, stamps: Option<&Stamps>) {
         let Some(culprit) = timing.culprit(&agent.file.budget) else { return };
         let ran = timing.stage(culprit);
+        let is_embedded = |stage, lane| agent.provider(stage, lane).is_none_or(|provider| provider.embedded);
         let (waited_for, lane) = match (culprit, ran.action) {
+            (Stage::Dispatch, _) => (Stage::Ttft, 0),
             // It was the LLM's words that were late.
-            (Stage::Dispatch, _) | (Stage::Tts, Some(CeilingAction::SentWordsInHand)) => {
-                (Stage::Ttft, timing.stage(Stage::Ttft).lane)
-            }
+            (Stage::Tts, Some(CeilingAction::SentWordsInHand)) => (Stage::Ttft, timing.stage(Stage::Ttft).lane),
+            // An embedded standby is not to blame for being needed.
+            (_, Some(CeilingAction::FailedOver)) if is_embedded(culprit, ran.lane) => (culprit, 0),
             // The lane on record is the last that was tried, and the trouble began with the first.
             (_, Some(CeilingAction::StandbyWon | CeilingAction::Failed)) => (culprit, 0),
             _ => (culprit, ran.lane),
         };
         let evidence = Evidence {
-            embedded: agent.provider(waited_for, lane).is_none_or(|provider| provider.embedded),
+            embedded: is_embedded(waited_for, lane),
             round_trip: agent.health().post(waited_for, lane).and_then(|post| post.round_trip()).map(milliseconds),
             prompt_tokens: stamps.and_then(Stamps::prompt_tokens),
             withheld: stamps.is_some_and(Stamps::withheld),
