@@ -113,7 +113,11 @@ async fn the_language_and_the_key_terms_reach_the_service() {
         let expected: &[&str] = match provider {
             "deepgram" => &["language=fr-CA", "keyterm=R&D = 1", "keyterm=Zoë"],
             "deepgram-flux" => &["model=flux-general-multi", "language_hint=fr", "keyterm=R&D = 1", "keyterm=Zoë"],
-            "assemblyai" => &["speech_model=universal-streaming-multilingual", r#"keyterms_prompt=["R&D = 1","Zoë"]"#],
+            "assemblyai" => &[
+                "speech_model=universal-streaming-multilingual",
+                r#"language_codes=["fr"]"#,
+                r#"keyterms_prompt=["R&D = 1","Zoë"]"#,
+            ],
             _ => &["language=fr", "prompt=R&D = 1, Zoë"],
         };
         assert!(expected.iter().all(|pair| sent.iter().any(|sent| sent == pair)), "{sent:?}");

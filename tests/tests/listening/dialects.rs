@@ -89,13 +89,11 @@ async fn a_transcription_endpoint_is_sent_no_silence_and_no_long_speech_twice() 
     settings.extra.body = json!({"temperature": 0.2, "include": ["logprobs"]}).as_object().unwrap().clone();
     let mut stream = Stream::with("openai", settings);
     stream.silence(10_000);
-    for (length, expected) in [(400, 400), (8_000, 8_460), (400, 400)] {
+    for (length, expected, times) in [(400, 400, 1), (8_000, 8_460, 1), (400, 400, 2)] {
         stream.say(length);
         stream.words().await.unwrap();
-        assert!(
-            vendors.seen().stt_heard.ends_with(&[ms(expected)])
-                || length == 8_000 && vendors.seen().stt_heard.contains(&ms(expected))
-        );
+        let heard = vendors.seen().stt_heard;
+        assert_eq!(heard.iter().filter(|&&heard| heard == ms(expected)).count(), times, "{heard:?}");
     }
     assert!(vendors.seen().stt_audio < ms(11_000));
     assert_eq!([sent(&vendors, "temperature"), sent(&vendors, "include[]")], [["0.2"], ["logprobs"]]);

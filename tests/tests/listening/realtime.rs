@@ -90,6 +90,20 @@ async fn a_caller_who_goes_on_is_heard_in_one_piece_and_the_lost_answer_is_forgo
 }
 
 #[tokio::test]
+async fn a_model_that_waits_to_be_asked_also_gets_the_utterance_in_one_piece() {
+    let vendors = vendors(|script| script.stt.hears = vec!["Are you open".into(), "on Sunday?".into()]).await;
+    let (call, mut stream) = open(&vendors, SampleRate::NARROW);
+    call.expect(None);
+    for _ in 0..2 {
+        stream.silence(400);
+        stream.say(400);
+        stream.words().await.unwrap();
+    }
+    ask(&call, request(&[&stream.text()])).await.unwrap();
+    assert_eq!(conversations(&vendors.seen()), [["caller audio: Are you open on Sunday?"]]);
+}
+
+#[tokio::test]
 async fn the_conversation_is_edited_to_be_the_history_and_every_event_passes_the_sdk() {
     let vendors = vendors(|script| script.llm.cued = vec![("keypad", "One moment.\n@hours {\"day\": 7}")]).await;
     let (call, mut stream) = open(&vendors, SampleRate::NARROW);

@@ -65,7 +65,7 @@ async fn the_example_greets_answers_from_the_caller_s_audio_and_is_traced_like_a
 #[tokio::test]
 async fn words_over_the_agent_truncate_its_speech_to_what_was_heard() {
     // The whole reply is made long before the caller speaks, or is still being made.
-    for token_delay in [ms(0), ms(150)] {
+    for token_delay in [ms(0), ms(80)] {
         let vendors = steady_vendors().await;
         let long = "We are open from eight in the morning until six. ".repeat(6);
         vendors.update(|script| (script.llm.replies, script.llm.token_delay) = (vec![long.clone()], token_delay));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use antiphon_audio::SampleRate;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 use tokio_tungstenite::tungstenite::Message;
 use url::Url;
@@ -36,8 +36,8 @@ const MAX_UNANSWERED: usize = 64;
 /// Speech to text by AssemblyAI.
 pub struct AssemblyAi {
     service: Arc<Service>,
-    language: Option<String>,
-    /// A JSON array.
+    /// Each is a JSON array.
+    languages: Option<String>,
     keyterms: Option<String>,
 }
 
@@ -50,14 +50,16 @@ impl AssemblyAi {
         }
         let service = Arc::new(Service::new(&VENDOR, &endpoint)?.or_path("/v3/ws"));
         let keyterms = (!endpoint.keyterms.is_empty()).then(|| Value::from(endpoint.keyterms).to_string());
-        Ok(Self { service, language, keyterms })
+        let languages =
+            language.filter(|_| !service.info.model.ends_with("-english")).map(|one| json!([one]).to_string());
+        Ok(Self { service, languages, keyterms })
     }
 
     fn url(&self, rate: SampleRate) -> Url {
         let rate = rate.hz().to_string();
         let mut query =
             vec![("speech_model", self.service.info.model.as_str()), ("encoding", "pcm_s16le"), ("sample_rate", &rate)];
-        query.extend(self.language.as_deref().map(|language| ("language_code", language)));
+        query.extend(self.languages.as_deref().map(|languages| ("language_codes", languages)));
         query.extend(self.keyterms.as_deref().map(|terms| ("keyterms_prompt", terms)));
         self.service.url_with(&query)
     }
@@ -70,7 +72,12 @@ impl Provider for AssemblyAi {
     }
 
     async fn warm(&self) -> Result<(), ProviderError> {
-        live::prove(&self.service, &self.url(SampleRate::WIDE), Turns::new(SampleRate::WIDE)).await
+        let proof = live::prove(&self.service, &self.url(SampleRate::WIDE), Turns::new(SampleRate::WIDE)).await;
+        // A refusal may be no more than a close.
+        proof.map_err(|error| match error.cause.contains(" with 1008 ") && !is_busy(&error.cause) {
+            true => ProviderError { kind: FailureKind::Refused, ..error },
+            false => error,
+        })
     }
 }
 
@@ -214,10 +221,15 @@ impl Turns {
     }
 }
 
+/// Too many new streams have the same code as a wrong key.
+fn is_busy(reason: &str) -> bool {
+    reason.to_lowercase().contains("too many")
+}
+
 /// The handshake succeeds whatever the key. A refusal comes after it, with the code that the stream will close with.
 fn failure(service: &Service, error: &Value) -> ProviderError {
-    let is_busy = error["error"].as_str().is_some_and(|text| text.to_lowercase().contains("too many"));
-    let is_refusal = matches!(error["error_code"].as_u64(), Some(1008 | 3006)) && !is_busy;
+    let is_refusal =
+        matches!(error["error_code"].as_u64(), Some(1008 | 3006)) && !error["error"].as_str().is_some_and(is_busy);
     let mut failure = service.reported(error);
     failure.kind = if is_refusal { FailureKind::Refused } else { FailureKind::Unavailable };
     failure

@@ -91,32 +91,39 @@ impl Context {
     }
 
     /// Edits the conversation to be `messages` and then `rounds`. Items that are `spared` are passed over.
+    ///
+    /// Audio that `is_open` can stand only for the last message. Once tools are running it is never deleted, since it
+    /// may yet prove to be an interruption.
     pub fn reconcile(
         &mut self,
         messages: &[crate::Message],
         rounds: &[ToolRound],
         spared: impl Fn(&Item) -> bool,
+        is_open: impl Fn(&Item) -> bool,
         out: &mut Vec<Message>,
     ) {
-        let mut next = 0;
-        for entry in entries(messages, rounds) {
+        let (mut next, said) = (0, entries(messages, &[]).count());
+        let may_go = |item: &Item, is_last: bool| !spared(item) && (!is_open(item) || (is_last && rounds.is_empty()));
+        for (count, entry) in (1..).zip(entries(messages, rounds)) {
+            let may_stay = |item: &Item| !spared(item) && (!is_open(item) || count == said);
             let (kind, mut rest) = match entry {
                 Entry::Said(kind, text) => (kind, text),
                 Entry::Call(call) => (Kind::Call, call.id.as_str()),
                 Entry::Result(call, _) => (Kind::Result, call.id.as_str()),
             };
             while rest.contains(char::is_alphanumeric) {
-                let mut later = self.items.iter().enumerate().skip(next).filter(|(_, item)| !spared(item));
+                let mut later = self.items.iter().enumerate().skip(next).filter(|(_, item)| may_stay(item));
                 match later.find_map(|(index, item)| Some((index, item.begins(kind, rest)?))) {
                     Some((index, left)) => {
-                        (next, rest) = (index - self.delete_among(next..index, |item| !spared(item), out), left);
+                        let gone = self.delete_among(next..index, |item| may_go(item, count == said), out);
+                        (next, rest) = (index - gone, left);
                     }
                     None => self.create(next, &entry, kind, std::mem::take(&mut rest), out),
                 }
                 next += 1;
             }
         }
-        self.delete_among(next..self.items.len(), |item| !spared(item), out);
+        self.delete_among(next..self.items.len(), |item| may_go(item, true), out);
     }
 
     /// Returns how many went.

@@ -59,6 +59,7 @@ pub(super) struct Session {
     early_responses: u32,
     /// The server has been told the conversation so far.
     is_caught_up: bool,
+    is_accepted: bool,
     has_stalled: bool,
     playing: bool,
     unbilled: Usage,
@@ -80,6 +81,7 @@ impl Session {
             early: None,
             early_responses: 0,
             is_caught_up: true,
+            is_accepted: false,
             has_stalled: false,
             playing: false,
             unbilled: Usage::default(),
@@ -111,7 +113,7 @@ impl Session {
                 let is_between_turns = messages.last().is_none_or(|message| message.role != Role::User);
                 if is_between_turns && self.response.is_none() && self.question.is_none() {
                     let is_open = |item: &Item| item.take.zip(self.ear.as_ref()).is_some_and(|(t, ear)| ear.is_open(t));
-                    self.context.reconcile(&messages, &[], is_open, &mut self.out);
+                    self.context.reconcile(&messages, &[], is_open, |_| false, &mut self.out);
                     self.is_caught_up = true;
                 }
             }
@@ -145,7 +147,18 @@ impl Session {
     pub fn on_event(&mut self, event: &Value) -> Result<(), ProviderError> {
         let (service, item) = (&self.model.service, event["item_id"].as_str().unwrap_or_default());
         match event["type"].as_str().unwrap_or_default() {
-            "error" => return self.model.failure(event).map_or(Ok(()), Err),
+            "session.updated" => self.is_accepted = true,
+            "error" if event["error"]["code"] == "conversation_already_has_active_response" => {
+                // The request is made again once that response is done.
+                self.question.iter_mut().for_each(|question| question.is_sent = false);
+                self.cancel();
+            }
+            "error" => {
+                let Some(mut error) = self.model.failure(event) else { return Ok(()) };
+                // Once the key and the settings have been accepted, a new session may well do better.
+                error.kind = if self.is_accepted { FailureKind::Unavailable } else { error.kind };
+                return Err(error);
+            }
             "input_audio_buffer.committed" => {
                 let take = self.ear.as_mut().and_then(|ear| ear.on_committed(item));
                 self.context.item(Item::new(item, Kind::Caller, take, None));
@@ -228,6 +241,7 @@ impl Session {
             None => {}
         }
         (self.context, self.brief, self.early, self.is_caught_up) = (Context::default(), Value::Null, None, false);
+        self.is_accepted = false;
         self.out.clear();
     }
 
@@ -263,13 +277,12 @@ impl Session {
         }
         let (ear, request, edits) = (self.ear.as_ref(), &question.request, self.out.len());
         let early = self.response.as_ref().map(|response| response.number);
-        // What the caller says while a tool runs may yet prove to be an interruption.
-        let is_undecided = |item: &Item| {
-            let is_open = |ear: &Ear| item.kind == Kind::Caller && item.take.is_some_and(|take| ear.is_open(take));
-            ear.is_some_and(|ear| ear.awaits(&item.id) || (!request.rounds.is_empty() && is_open(ear)))
-        };
-        let spared = |item: &Item| (early.is_some() && item.response == early) || is_undecided(item);
-        self.context.reconcile(&request.messages, &request.rounds, spared, &mut self.out);
+        let audio = |item: &Item| ear.zip(item.take).filter(|_| item.kind == Kind::Caller);
+        self.context.delete(|item| audio(item).is_some_and(|(ear, take)| ear.is_replaced(take)), &mut self.out);
+        let is_open = |item: &Item| audio(item).is_some_and(|(ear, take)| ear.is_open(take));
+        let is_early = |item: &Item| early.is_some() && item.response == early;
+        let spared = |item: &Item| is_early(item) || ear.is_some_and(|ear| ear.awaits(&item.id));
+        self.context.reconcile(&request.messages, &request.rounds, spared, is_open, &mut self.out);
         (self.is_caught_up, self.early) = (true, None);
         let brief = self.model.brief(request, self.rates.1.is_some());
         if early.is_some() && (self.out.len() > edits || brief != self.brief) {

@@ -6,9 +6,9 @@ mod own_voice;
 use std::sync::Arc;
 use std::time::Duration;
 
-use antiphon_agent::{SttProvider, TtsProvider};
 use antiphon_audio::{Line, SampleRate};
-use antiphon_providers::{Job, Llm, RealtimeCall, Utterance};
+use antiphon_core::Stage;
+use antiphon_providers::{Job, Llm, Provider, RealtimeCall, Utterance};
 pub(super) use forecast::forecast;
 use own_voice::{OwnVoice, Stretch};
 use parking_lot::Mutex;
@@ -27,9 +27,11 @@ pub(super) struct SpeechToSpeech {
 
 impl SpeechToSpeech {
     pub(super) fn open(agent: &Agent, line: &Line) -> Option<Self> {
-        let hears = agent.file.stt.primary.provider == SttProvider::OpenAiRealtime;
-        let speaks_at = (agent.file.tts.primary.provider == TtsProvider::OpenAiRealtime).then(|| line.playout.rate());
-        let session = agent.realtime.as_ref()?.call(line.heard_rate, speaks_at);
+        let model = agent.realtime.as_ref()?;
+        // A typed call has no recogniser and a mute voice, whatever its file says.
+        let fills = |stage| agent.provider(stage, 0).is_some_and(|primary| primary.name == model.info().name);
+        let (hears, speaks_at) = (fills(Stage::Stt), fills(Stage::Tts).then(|| line.playout.rate()));
+        let session = model.call(line.heard_rate, speaks_at);
         Some(Self { session, hears, speaks_at, stretches: Arc::default() })
     }
 

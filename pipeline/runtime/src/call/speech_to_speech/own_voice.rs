@@ -18,7 +18,9 @@ use tokio::time::{Instant, sleep};
 const PER_LETTER: Duration = Duration::from_millis(72);
 /// How far ahead of real time the sound of an unfinished speech is handed on, and how often it is topped up.
 const LEAD: Duration = Duration::from_secs(1);
-const TOP_UP: Duration = Duration::from_millis(100);
+const TOP_UP: Duration = Duration::from_millis(50);
+/// The same for sound past a phrase's share, whose own phrase is likely to come in a moment.
+const LEAD_PAST_A_SHARE: Duration = Duration::from_millis(300);
 /// A phrase with no sound counts as unsaid, so a little is held back for those still to come.
 const RESERVE: Duration = Duration::from_millis(5);
 
@@ -148,12 +150,16 @@ impl OwnVoice {
             let share = (audio.len() - first) * place.letters / spoken_letters(text).len().max(1);
             ((first + share).max(place.next + 1).min(audio.len()), true)
         } else {
-            let needed = rate.samples(self.began.map_or(Duration::ZERO, |began| began.elapsed()) + LEAD);
-            let ready = audio.len().saturating_sub(rate.samples(RESERVE));
-            let until = ready.min(place.next + needed.saturating_sub(self.sent)).max(place.next);
-            // Sound never waits for words: with no next phrase yet, this one takes it.
+            let elapsed = self.began.map_or(Duration::ZERO, |began| began.elapsed());
+            let needed = |lead| place.next + rate.samples(elapsed + lead).saturating_sub(self.sent);
+            let ready = audio.len().saturating_sub(rate.samples(RESERVE)).clamp(place.next, needed(LEAD));
             let share = (first + rate.samples(PER_LETTER * place.letters as u32)).max(place.next + 1);
-            if self.waiting.is_empty() || until < share { (until, false) } else { (share, true) }
+            if ready >= share && !self.waiting.is_empty() {
+                (share, true)
+            } else {
+                // Playout never waits for words: with no next phrase yet, this one takes the sound.
+                (ready.min(share.max(needed(LEAD_PAST_A_SHARE))), false)
+            }
         };
         if let Some(stretch) = stretches.last_mut() {
             (stretch.length, stretch.is_whole) = (rate.duration(until - first), *is_whole && until == audio.len());
