@@ -69,7 +69,6 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 /// Notes the request's connection, and says whether it was known. A wrong key is refused.
-#[expect(clippy::result_large_err, reason = "the error is the answer")]
 fn admit(state: &State, wire: &dyn Wire, request: &Request) -> Result<bool, Response> {
     let ConnectInfo(peer) = request.extensions().get::<ConnectInfo<SocketAddr>>().expect("a peer");
     let mut peers = state.peers.lock();
