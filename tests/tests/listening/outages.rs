@@ -36,17 +36,31 @@ async fn serve(provider: &str, recogniser: &Vendors, others: &Vendors, standby: 
     Antiphon::agent(&agent("", &tables)).serve().await
 }
 
-/// Says 1.6 s of speech, does `mischief` in the middle, and checks that `hearer` got all of it and it was answered.
-async fn speak_through(call: &mut Call, hearer: &Vendors, mischief: impl FnOnce()) {
-    let speech = unbroken_speech(ms(1_600));
+/// Says 1.6 s of speech, and checks that it was answered and that `hearer` got all of it.
+async fn speak(call: &mut Call, hearer: &Vendors) {
     let earlier = hearer.seen().stt_heard.len();
-    tokio::join!(call.say(&speech), async {
+    call.say(&unbroken_speech(ms(1_600))).await;
+    is_answered(call, hearer, earlier).await;
+}
+
+/// The same, with harm done to `victim` in the middle. It holds its words back, so a slow test cannot be too late.
+async fn speak_through(call: &mut Call, hearer: &Vendors, victim: &Vendors, harm: fn(&Vendors)) {
+    let delay = |by| victim.update(|script| (script.stt.interim_delay, script.stt.final_delay) = (by, by));
+    delay(ms(600_000));
+    let speech = unbroken_speech(ms(1_600));
+    let (_, earlier) = tokio::join!(call.say(&speech), async {
         tokio::time::sleep(ms(800)).await;
-        mischief();
+        let earlier = hearer.seen().stt_heard.len();
+        delay(Duration::ZERO);
+        harm(victim);
+        earlier
     });
+    is_answered(call, hearer, earlier).await;
+}
+
+async fn is_answered(call: &mut Call, hearer: &Vendors, earlier: usize) {
     let turn = call.reply().await;
-    assert_eq!(text(&turn["agent_text"]), ANSWER, "{turn:#}");
-    assert_eq!(text(&turn["caller_text"]), QUESTION, "{turn:#}");
+    assert_eq!([text(&turn["caller_text"]), text(&turn["agent_text"])], [QUESTION, ANSWER], "{turn:#}");
     let heard = &hearer.seen().stt_heard[earlier..];
     assert!(heard.iter().any(|&heard| heard >= ms(1_500)), "only {heard:?} of the speech was heard in one piece");
 }
@@ -59,8 +73,8 @@ async fn p1_a_socket_that_dies_while_idle_or_in_mid_utterance_is_reopened_and_lo
         let mut call = server.dial("agent").await;
         recogniser.until(|seen| seen.open_sockets > 0).await;
         recogniser.cut_sockets();
-        speak_through(&mut call, &recogniser, || {}).await;
-        speak_through(&mut call, &recogniser, || recogniser.cut_sockets()).await;
+        speak(&mut call, &recogniser).await;
+        speak_through(&mut call, &recogniser, &recogniser, Vendors::cut_sockets).await;
         assert_no_complaints(&recogniser);
     })
     .await;
@@ -74,8 +88,8 @@ async fn a_provider_that_is_killed_in_mid_utterance_leaves_all_of_it_to_the_stan
         let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
         let server = serve(provider, &recogniser, &others, Some(standby), "1m").await;
         let mut call = server.dial("agent").await;
-        speak_through(&mut call, &others, || recogniser.kill()).await;
-        speak_through(&mut call, &others, || {}).await;
+        speak_through(&mut call, &others, &recogniser, Vendors::kill).await;
+        speak(&mut call, &others).await;
         assert_eq!(call.hang_up().await["end_cause"], "caller_hung_up");
         assert_no_complaints(&others);
         let exit = server.stop().await;
@@ -90,7 +104,7 @@ async fn a_stream_that_takes_audio_and_says_nothing_is_replaced_before_the_turn_
         let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
         let server = serve(provider, &recogniser, &others, None, "8s").await;
         recogniser.update(|script| script.stt.faults = Fault::Stall.once());
-        speak_through(&mut server.dial("agent").await, &recogniser, || {}).await;
+        speak(&mut server.dial("agent").await, &recogniser).await;
         assert!(server.stderr().contains("did not answer a request for a transcript"));
     })
     .await;

@@ -92,8 +92,8 @@ async fn a_caller_who_goes_on_is_heard_in_one_piece_and_the_lost_answer_is_forgo
 #[tokio::test]
 async fn a_model_that_waits_to_be_asked_also_gets_the_utterance_in_one_piece() {
     let vendors = vendors(|script| script.stt.hears = vec!["Are you open".into(), "on Sunday?".into()]).await;
-    let (call, mut stream) = open(&vendors, SampleRate::NARROW);
-    call.expect(None);
+    let call = model(&vendors).call(SampleRate::NARROW, Some(SampleRate::NARROW));
+    let mut stream = Stream::new(call.listen(), SampleRate::NARROW);
     for _ in 0..2 {
         stream.silence(400);
         stream.say(400);

@@ -13,6 +13,8 @@ pub(super) struct Ear {
     pub segment_start: Duration,
     last_sound: Option<Duration>,
     stretches: usize,
+    /// Where the last of them began. It may go on after a final, with no more words.
+    stretch_began: Duration,
     /// The stretches that no final has covered. The last may still be sounding.
     open: Vec<Stretch>,
 }
@@ -32,7 +34,7 @@ pub(super) struct Word {
 impl Ear {
     pub fn new(rate: SampleRate) -> Self {
         let (at, segment_start) = (Duration::ZERO, Duration::ZERO);
-        Self { rate, at, segment_start, last_sound: None, stretches: 0, open: Vec::new() }
+        Self { rate, at, segment_start, last_sound: None, stretches: 0, stretch_began: at, open: Vec::new() }
     }
 
     /// The words in a whole recording.
@@ -57,7 +59,7 @@ impl Ear {
     fn on_sound(&mut self, script: &SttScript, start: Duration) {
         if self.last_sound.replace(self.at).is_none_or(|last| start - last >= script.gap) {
             let sentence = script.hears.iter().cycle().nth(self.stretches).cloned().unwrap_or_default();
-            self.stretches += 1;
+            (self.stretches, self.stretch_began) = (self.stretches + 1, start);
             self.open.push(Stretch { sentence, start, end: start });
         }
         if let Some(stretch) = self.open.last_mut() {
@@ -76,8 +78,9 @@ impl Ear {
 
     pub fn finalize(&mut self, state: &State) -> Vec<Word> {
         let words = self.words(Interims::Whole);
-        if !words.is_empty() {
-            state.note(|seen| seen.stt_heard.push(self.sound()));
+        if let Some(last) = self.last_sound.filter(|&last| last > self.segment_start) {
+            let first = self.open.first().map_or(self.stretch_began, |stretch| stretch.start);
+            state.note(|seen| seen.stt_heard.push(last - first));
         }
         self.open.clear();
         self.segment_start = self.at;

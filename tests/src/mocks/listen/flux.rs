@@ -115,6 +115,7 @@ impl Protocol for Flux {
                 state.typed("deepgram.listen.v2.types:ListenV2ForceEndTurn", &command);
                 state.note(|seen| seen.finalizes += 1);
                 if self.phase == Phase::Quiet {
+                    self.ear.finalize(state);
                     let (code, description) = ("FORCE_END_TURN_NO_ACTIVE_TURN", "No turn is open");
                     let warning =
                         json!({"type": "Warning", "request_id": REQUEST, "code": code, "description": description});

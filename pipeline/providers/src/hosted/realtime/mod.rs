@@ -136,7 +136,7 @@ impl Drop for Shared {
 }
 
 impl RealtimeCall {
-    /// Takes the caller's audio into the session, in place of any stream before. It reconnects if need be.
+    /// Takes the caller's audio into the session. Once that stream has failed or been dropped, the next reconnects.
     pub fn listen(&self) -> SttStream {
         self.open_ear(None)
     }

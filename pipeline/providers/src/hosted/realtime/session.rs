@@ -60,7 +60,6 @@ pub(super) struct Session {
     /// The server has been told the conversation so far.
     is_caught_up: bool,
     is_accepted: bool,
-    has_stalled: bool,
     playing: bool,
     unbilled: Usage,
 }
@@ -82,7 +81,6 @@ impl Session {
             early_responses: 0,
             is_caught_up: true,
             is_accepted: false,
-            has_stalled: false,
             playing: false,
             unbilled: Usage::default(),
         }
@@ -98,10 +96,7 @@ impl Session {
 
     pub fn on_command(&mut self, command: Command) {
         match command {
-            Command::Listen(ear) => {
-                // A stream is replaced in mid-call only when it has stalled.
-                self.has_stalled = self.ear.replace(ear).is_some();
-            }
+            Command::Listen(ear) => self.ear = Some(ear),
             Command::Reply(request, listener) => {
                 self.drop_question();
                 let waits = request.rounds.is_empty() && self.ear.as_ref().is_some_and(|ear| ear.awaits_a_final());
@@ -191,9 +186,6 @@ impl Session {
 
     /// Does whatever the state now calls for. An error ends the connection.
     pub fn advance(&mut self) -> Result<(), ProviderError> {
-        if self.has_stalled {
-            return Err(self.stalled());
-        }
         let now = Instant::now();
         if let Some(question) = &mut self.question {
             question.not_before.take_if(|at| *at <= now);
@@ -213,10 +205,6 @@ impl Session {
         Ok(())
     }
 
-    pub fn stalled(&self) -> ProviderError {
-        self.model.service.error(FailureKind::Unavailable, "it stopped transcribing")
-    }
-
     /// Nobody is listening to the reply any more.
     pub fn drop_question(&mut self) {
         if self.question.take().is_some_and(|question| question.is_sent) {
@@ -226,9 +214,7 @@ impl Session {
 
     /// The server's conversation is lost with the connection. A request that has had nothing yet gets one more try.
     pub fn on_loss(&mut self, error: &ProviderError, may_retry: bool) {
-        if !std::mem::take(&mut self.has_stalled) {
-            self.ear.take().inspect(|ear| ear.report(SttEvent::Failed(error.clone())));
-        }
+        self.ear.take().inspect(|ear| ear.report(SttEvent::Failed(error.clone())));
         let has_output =
             self.response.take().is_some_and(|response| response.has_output && response.cancelled.is_none());
         match self.question.take() {

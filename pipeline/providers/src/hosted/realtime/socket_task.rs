@@ -10,7 +10,7 @@ use tokio_tungstenite::tungstenite::Message;
 use super::ear::Ear;
 use super::session::{Command, Session};
 use crate::hosted::socket::Socket;
-use crate::{ProviderError, SttInput};
+use crate::{FailureKind, ProviderError, SttInput};
 
 /// Keeps the path through NATs and proxies open.
 pub(super) const PING: Duration = Duration::from_secs(20);
@@ -50,17 +50,18 @@ async fn converse(
         }
         let (deadline, listener) = (session.deadline(), session.listener().map(|listener| listener.events.clone()));
         tokio::select! {
+            // Input first, so that a request is read in the light of every `Settled` sent before it.
             biased;
+            input = next_input(&mut session.ear) => match input {
+                Some(input) => session.on_input(&input),
+                // A stream is dropped in mid-call only when it has stalled, and the next must not get this socket.
+                None => return Err(session.model.service.error(FailureKind::Unavailable, "it stopped transcribing")),
+            },
             command = commands.recv() => match command {
                 Some(command) => session.on_command(command),
                 None => return Ok(()),
             },
             () = abandoned(listener) => session.drop_question(),
-            input = next_input(&mut session.ear) => match input {
-                Some(input) => session.on_input(&input),
-                // A stream is dropped in mid-call only when it has stalled, and the next must not get this socket.
-                None => return Err(session.stalled()),
-            },
             event = socket.receive() => session.on_event(&event?)?,
             () = sleep_until(deadline.unwrap_or(last_sent + PING)) => {
                 session.out.extend(deadline.is_none().then(|| Message::Ping(Default::default())));
