@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-import openai
+import openai  # type: ignore[import-not-found, unused-ignore]  # It is installed apart from the linters.
 
 ANSWER = "We open at eight on weekdays."
 MESSAGES: list[Any] = [

@@ -30,6 +30,11 @@ async fn vendors() -> Vendors {
     Vendors::start(script).await
 }
 
+/// Long enough to have held the words that the mock hears in it.
+fn sentence() -> Vec<i16> {
+    speech::recording("hello-world").repeat(3)
+}
+
 fn assert_none_in(text: &str, secrets: &[&str]) {
     let text = text.to_lowercase();
     assert!(!secrets.iter().any(|secret| text.contains(secret)), "{text}");
@@ -53,7 +58,7 @@ async fn on_a_call_the_llm_never_gets_what_was_spoken_and_the_caller_hears_it_re
         "Thanks, Marisol Quintero, born fifth of March, nineteen eighty-four.",
         "I have four one five, five five five, oh one three two and 4111 1111 1111 1111.",
     ] {
-        let turn = call.exchange(&speech::recording("hello-world")).await;
+        let turn = call.exchange(&sentence()).await;
         assert!(turn["agent_text"] == read_back && turn["interrupted"] == false, "{turn:#}");
         assert!(turn["gateway"]["gateway.redaction"]["ceiling_ms"] == 50.0, "{turn:#}");
         assert!(!call.heard().audible().is_zero());
@@ -99,7 +104,7 @@ async fn stored_transcripts_hold_placeholders_from_calls_and_from_chat() {
 
     let server = antiphon.serve().await;
     let mut call = server.dial("desk").await;
-    call.exchange(&speech::recording("hello-world")).await;
+    call.exchange(&sentence()).await;
     let stored = ["Hello, this is [NAME_1] [NAME_2], born on the [DOB_1].", "Thank you, [NAME_1]."];
     assert_eq!(transcript(&call.hang_up().await), stored);
     let chat = server.api.calls("").await.pop().unwrap();

@@ -15,7 +15,6 @@ mod words;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use antiphon_local::Entity;
 use antiphon_providers::{ChatRequest, FailureKind, Job, Message, ProviderError, Urgency};
 use hiding::{Hiding, Messages};
 use jiff::civil::DateTime;
@@ -179,8 +178,8 @@ async fn read(
         return Err(ProviderError::new(crate::NAME, FailureKind::Garbled, "the model of names left words unread"));
     }
     labels.lock().extend(unread.into_iter().zip(found).map(|((key, words), entities)| {
-        let named = words.iter().zip(entities).filter(|(_, entity)| *entity != Entity::None);
-        (key, named.map(|(word, entity)| (word.to_lowercase(), entity)).collect())
+        let labelled = words.iter().zip(entities).filter(|(word, _)| word.starts_with(char::is_alphanumeric));
+        (key, labelled.map(|(_, entity)| entity).collect())
     }));
     Ok(())
 }

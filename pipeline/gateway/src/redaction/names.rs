@@ -12,13 +12,18 @@ use super::words::{Shape, Word, Words};
 
 /// Words that are never taken for a name.
 const PLAIN: &str = "a about actually again also am an and are as at be born but by bye call calling can could course did do does \
-    dr first for from full good goodbye had has have hello her here hers hey hi him his hmm hold i if in is it its just keypad \
+    doctor dr first for from full good goodbye had has have hello her here hers hey hi him his hmm hold i if in is it its just keypad \
     last ll me mine miss mm moment mr mrs ms my name no nope not of ok okay on or our pardon please re right she so sorry speaking \
-    spelled spelt sure surname thank thanks that the their there they this uh um ve wait was we well what when why with yeah \
+    spelled spelt sure surname thank thanks that the their there they this to uh um ve wait was we well what when why with yeah \
     yep yes you your";
 /// Names that are everyday words as well. In lower case they count only where the model or a cue finds them.
 const EVERYDAY: &str = "will may mark bill grace hope rose art pat sue rob jack frank drew ray don dawn joy faith grant chase \
-    long young white brown black green gray day best price park hall wood king love case page ward church cook he";
+    long young stone woods fields hill bell lane moss white brown black green gray day best price park hall wood king love case page ward church cook he";
+/// Words that a person's name often follows. The model takes a first name alone for a place's, or for none.
+const INTRODUCING: &str = "daughter son child baby wife husband mother father mom mum dad brother sister patient named book \
+    doctor dr mr mrs ms miss";
+/// Words with a capital that follow names and are none.
+const DAYS: &str = "monday tuesday wednesday thursday friday saturday sunday today tomorrow";
 
 /// A model that finds names.
 #[async_trait::async_trait]
@@ -34,8 +39,8 @@ impl Names for NameFinder {
     }
 }
 
-/// The model's findings, by [`key`]: the words, in lower case, that are part of some name.
-pub(super) type Labels = HashMap<String, Vec<(String, Entity)>>;
+/// The model's findings, by [`key`]: one for each word that is no mark.
+pub(super) type Labels = HashMap<String, Vec<Entity>>;
 
 /// Each sentence that could hold a name, with its key.
 pub(super) fn sentences(words: &Words) -> Vec<(String, Range<usize>)> {
@@ -57,14 +62,13 @@ fn could_be_one(words: &Words, at: usize) -> bool {
 
 /// For each word, whether it is a name by the evidence of this text alone.
 pub(super) fn find(words: &Words, cues: &Cues, labels: &Labels) -> Vec<bool> {
-    let mut found = vec![false; words.all.len()];
+    let mut entities = vec![Entity::None; words.all.len()];
     for (key, sentence) in sentences(words) {
-        let labelled = labels.get(&key).map_or(&[][..], Vec::as_slice);
-        let counts = |entity: Entity| entity == Entity::Person || cues.name;
-        for at in sentence {
-            found[at] = labelled.iter().any(|(word, entity)| *word == words.all[at].lower && counts(*entity));
-        }
+        let places = sentence.filter(|&at| !words.has_shape(at, Shape::Mark));
+        places.zip(labels.get(&key).into_iter().flatten()).for_each(|(at, &entity)| entities[at] = entity);
     }
+    let counts = |&entity: &Entity| entity == Entity::Person || entity == Entity::Other && cues.name;
+    let mut found: Vec<_> = entities.iter().map(counts).collect();
     let is_caseless = words.is_caseless();
     let looks_like_one = |at: &usize| could_be_one(words, *at) && (is_caseless || words.all[*at].has_capital());
     for at in (0..found.len()).filter(|&at| words.is(at, "name surname")) {
@@ -73,6 +77,14 @@ pub(super) fn find(words: &Words, cues: &Cues, labels: &Labels) -> Vec<bool> {
             let first = (verb + 1..).find(|&at| !words.is(at, ", uh um")).unwrap_or(verb);
             (first..first + 2).take_while(looks_like_one).for_each(|at| found[at] = true);
         }
+    }
+    for at in (1..found.len()).filter(|&at| could_be_one(words, at) && !words.is(at, DAYS)) {
+        let word = &words.all[at];
+        let is_introduced =
+            words.follows(at, INTRODUCING) || words.follows(at, ", is") && words.follows(at - 1, INTRODUCING);
+        let stands_out = entities[at] != Entity::None || !is_caseless && word.has_capital();
+        let is_surname = found[at - 1] && (stands_out || is_caseless && word.is(EVERYDAY) && !word.is("will may he"));
+        found[at] |= (is_introduced && stands_out || is_surname) && super::dates::Date::at(words, at, false).is_none();
     }
     // One word alone gives the model little to go on.
     let spoken = words.all.iter().filter(|word| word.shape != Shape::Mark && !word.is_letter()).count();
@@ -86,7 +98,7 @@ pub(super) fn find(words: &Words, cues: &Cues, labels: &Labels) -> Vec<bool> {
         let word = &words.all[at];
         // "Do" and "An" are surnames too, where the model finds them with a capital in mid-sentence.
         let is_marked = at > 0 && word.has_capital() && !is_caseless && words.has_shape(at - 1, Shape::Letters);
-        let may_be = could_be_one(words, at) || is_marked && !word.is_letter() && !word.is("dr mr mrs ms miss");
+        let may_be = could_be_one(words, at) || is_marked && !word.is_letter() && !word.is("doctor dr mr mrs ms miss");
         found && may_be || cues.only_names && word.shape == Shape::Letters && !word.is_letter()
     };
     found.into_iter().enumerate().map(is_name).collect()

@@ -9,7 +9,7 @@ use super::words::{Shape, Words};
 const BETWEEN: &str = "- . , ( ) / … uh um er erm ah dash hyphen slash dot space then";
 /// What a recogniser writes for a digit that it took for a word.
 const HOMOPHONES: [(&str, &str); 4] = [("won", "1"), ("to too", "2"), ("for", "4"), ("ate", "8")];
-const UNITS: &str = "dollars dollar pounds euros cents percent % miles kilometres kilometers mg milligrams am pm";
+const UNITS: &str = "dollars dollar pounds euros cents percent % miles kilometres kilometers mg milligrams";
 
 /// Digits, with the letters among them.
 pub(super) struct Run {
@@ -17,7 +17,7 @@ pub(super) struct Run {
     /// With nothing between them.
     pub characters: String,
     pub digits: usize,
-    /// They were said one at a time, as no quantity is.
+    /// They were said one at a time or begin with a zero, as no quantity does.
     pub is_spelled: bool,
     /// It reads as a price, a measure or a time of day.
     pub is_quantity: bool,
@@ -54,14 +54,15 @@ impl Run {
         let is_decimal =
             groups.len() == 2 && words.is(at + 1, ".") && words.touches(at + 2) && groups[1].characters.len() <= 2;
         let is_quantity = digits < 10 && (words.follows(at, "$ £ €") || words.is(end, UNITS) || is_decimal)
-            || digits <= 4 && words.follows(at, "at by until around");
+            || digits <= 4 && (words.follows(at, "at by until around") || words.is(end, "am pm"));
+        let is_spelled = groups.iter().filter(|group| group.is_one_digit()).count() >= 3 || characters.starts_with('0');
         let has_plus = words.follows(at, "+");
         let opens = words.follows(at, "(") && words.is(groups[0].end, ")") && groups.len() > 1;
         (digits > 0).then(|| Self {
             words: at - usize::from(has_plus || opens)..end,
             characters: if has_plus { format!("+{characters}") } else { characters },
             digits,
-            is_spelled: groups.iter().filter(|group| group.is_one_digit()).count() >= 3,
+            is_spelled,
             is_quantity,
         })
     }
@@ -90,7 +91,11 @@ fn group(words: &Words, at: usize, about_birth: bool) -> Option<Group> {
             && words.touches(at + 2);
     let is_code =
         word.shape == Shape::Letters && (is_attached || word.is_letter() && word.has_capital() && !word.is("i"));
-    (is_code && !word.is(UNITS)).then(|| Group { start: at, end: at + 1, characters: word.text.to_uppercase() })
+    (is_code && !word.is(UNITS) && !word.is("am pm")).then(|| Group {
+        start: at,
+        end: at + 1,
+        characters: word.text.to_uppercase(),
+    })
 }
 
 /// The next group, after a homophone if there is one.

@@ -107,7 +107,7 @@ impl<'a> Words<'a> {
 
     /// Its capitals tell nothing, as in a recogniser's raw output.
     pub fn is_caseless(&self) -> bool {
-        !self.text.contains(char::is_uppercase) || !self.text.contains(char::is_lowercase)
+        !self.all.iter().any(|word| word.has_capital() && word.text != "I") || !self.text.contains(char::is_lowercase)
     }
 
     pub fn sentences(&self) -> Vec<Range<usize>> {

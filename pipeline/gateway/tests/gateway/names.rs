@@ -18,6 +18,9 @@ const HIDDEN: &str = "\
 | My name is River. | My name is [NAME_1].
 What is your last name? | Brook. | [NAME_1].
 | It's Nguyen, N-G-U-Y-E-N. | It's [NAME_1], [NAME_1].
+| Can you book Imani Tuesday? | Can you book [NAME_1] Tuesday?
+| it is for peter stone | it is for [NAME_1] [NAME_2]
+| My son has a rash, can I give him Tylenol? | My son has a rash, can I give him Tylenol?
 | Do you open on Monday in Chicago? | Do you open on Monday in Chicago?
 | can i mark the bill as paid on friday | can i mark the bill as paid on friday
 What is your name? | Why do you need that? | Why do you need that?";

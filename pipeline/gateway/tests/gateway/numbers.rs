@@ -15,6 +15,8 @@ const HIDDEN: &str = "\
 | My member ID is XJK-448219. | My member ID is [NUMBER_1]. | XJK448219
 | It's W 4 4 8 B 2 | It's [NUMBER_1] | W448B2
 | member four hundred forty-eight thousand two hundred and nineteen | member [NUMBER_1] | 448219
+| 448219 am I covered | [NUMBER_1] am I covered | 448219
+Go on. | 0132 | [NUMBER_1] | 0132
 | It's 448,219. | It's [NUMBER_1]. | 448219
 What are the last four digits? | Forty-two seventeen. | [NUMBER_1]. | 4217
 | (keypad: 4417) | (keypad: [NUMBER_1]) | 4417

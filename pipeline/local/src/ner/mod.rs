@@ -152,10 +152,16 @@ impl NameFinder {
     }
 
     /// What each word of each sentence is part of. A punctuation mark is a word of its own.
-    pub async fn label(&self, sentences: Vec<Vec<String>>, job: Job) -> Result<Vec<Vec<Entity>>, ProviderError> {
+    // The body of an `async fn` is compiled in its caller's crate, which the dev profile does not optimize.
+    pub fn label(
+        &self,
+        sentences: Vec<Vec<String>>,
+        job: Job,
+    ) -> impl Future<Output = Result<Vec<Vec<Entity>>, ProviderError>> + use<> {
         let labeller = self.labeller.clone();
         let work = async move { labeller.label(&sentences).await };
-        let found = self.scheduler.run(Priority::of(Stage::Meaning, job), work).await?;
-        found.ok_or_else(|| ProviderError::new(NAME, FailureKind::Garbled, "the model of names gave no numbers"))
+        let found = self.scheduler.run(Priority::of(Stage::Meaning, job), work);
+        let garbled = || ProviderError::new(NAME, FailureKind::Garbled, "the model of names gave no numbers");
+        async move { found.await?.ok_or_else(garbled) }
     }
 }

@@ -29,7 +29,7 @@ impl Vocabulary {
     /// The pieces of each word.
     ///
     /// The model finds almost no name in lower case, which is how some recognisers write. So a word gets a capital
-    /// if it is unknown without one; and where the case tells nothing, if it is commoner with one.
+    /// if it is known only with one; and where the case tells nothing, if it is unknown or is commoner with one.
     pub fn pieces(&self, words: &[String]) -> Vec<Vec<u32>> {
         let has =
             |words: &[String], case: fn(char) -> bool| words.iter().any(|word| word.len() > 1 && word.contains(case));
@@ -42,7 +42,7 @@ impl Vocabulary {
             let rarity = |word: &str| self.ids.get(word).copied().unwrap_or(u32::MAX);
             match rarity(&lower) {
                 _ if !is_caseless && *word != lower => word.clone(),
-                u32::MAX => capital,
+                u32::MAX if is_caseless || rarity(&capital) < u32::MAX => capital,
                 rank if is_caseless && (at == 0 || lower == "i" || word.len() > 1 && rarity(&capital) < rank) => {
                     capital
                 }
