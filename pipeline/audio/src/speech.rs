@@ -2,7 +2,7 @@
 //!
 //! webrtc-vad goes on reporting speech for 90 to 140 ms after it ends, so it only confirms a beginning. The edges
 //! come from the energy of 10 ms blocks over a tracked noise floor, and over the agent's echo. On a noisy line a sound
-//! must also have a pitch, or be next to one that has.
+//! must also be a voice, or be next to one.
 
 use std::time::Duration;
 
@@ -37,9 +37,6 @@ const SHORT_PAUSE: Duration = Duration::from_millis(400);
 const BETWEEN_TURNS: Duration = Duration::from_secs(1);
 /// How far from a vowel the rest of its word reaches.
 const CONSONANTS: Duration = Duration::from_millis(200);
-/// Noise that puts the threshold within 25 dB of the peak hides about this much of a last word.
-const HIDES_AN_ENDING: f32 = 1.0 / 316.0;
-const HIDDEN_ENDING: Duration = Duration::from_millis(50);
 
 /// A change in the caller's speech, at a position in the line's audio.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +72,6 @@ pub struct SpeechDetector {
     last_speech: Option<Duration>,
     last_voiced: Duration,
     only_echo: bool,
-    ending_is_hidden: bool,
     state: State,
 }
 
@@ -126,7 +122,6 @@ impl SpeechDetector {
             last_speech: None,
             last_voiced: Duration::ZERO,
             only_echo: false,
-            ending_is_hidden: false,
             state: QUIET,
         }
     }
@@ -146,10 +141,9 @@ impl SpeechDetector {
         }
     }
 
-    /// How many decibels softer the last syllable was than the loudest of its turn. In noise it counts for less,
-    /// since soft speech may be going on unheard.
+    /// How many decibels softer the last syllable was than the loudest of its turn.
     pub fn fade(&self) -> f32 {
-        self.fade.decibels() * if self.ending_is_hidden { 0.6 } else { 1.0 }
+        self.fade.decibels()
     }
 
     /// The last frame held the agent's own voice, and nothing else that a recogniser should hear.
@@ -189,14 +183,15 @@ impl SpeechDetector {
         let power = self.filtered.iter().map(|sample| sample * sample).sum::<f32>() / self.filtered.len() as f32;
         let floor = self.floor.track(power);
         let echo = self.echo.hear(block_at(self.position), power, floor);
-        self.voicing.hear(&self.filtered);
         self.peak = (self.peak * PEAK_DECAY).max(power);
         self.loudest = (self.loudest * LOUDEST_DECAY).max(power);
         let least = (self.peak * UNDER_PEAK_VOICED).max(if self.nearest_only { self.loudest * NEAREST } else { 0.0 });
-        let voiced = (self.nearest_only || floor * OVER_FLOOR > QUIETEST_SPEECH).then(|| match self.voicing.judge() {
-            _ if power <= echo.power => Voiced::No,
-            Voiced::Clearly if power <= least => Voiced::Faintly,
-            voiced => voiced,
+        let voiced = (self.nearest_only || floor * OVER_FLOOR > QUIETEST_SPEECH).then(|| {
+            match self.voicing.judge(&self.block) {
+                _ if power <= echo.power.max(floor) => Voiced::No,
+                Voiced::Clearly if power <= least => Voiced::Faintly,
+                voiced => voiced,
+            }
         });
         if voiced == Some(Voiced::Clearly) {
             self.last_voiced = self.position;
@@ -253,10 +248,6 @@ impl SpeechDetector {
             return None;
         }
         self.state = QUIET;
-        self.ending_is_hidden = floor * OVER_FLOOR > self.peak * HIDES_AN_ENDING;
-        if self.ending_is_hidden {
-            self.last_speech = self.last_speech.map(|last| (last + HIDDEN_ENDING).min(self.position));
-        }
         self.last_speech.map(SpeechEdge::Paused)
     }
 }
