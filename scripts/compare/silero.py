@@ -16,7 +16,7 @@ import onnxruntime
 RATE, WINDOW, CONTEXT, AROUND_S = 8000, 256, 32, 3
 # Silero's own thresholds.
 BEGINS, GOES_ON = 0.5, 0.35
-NOISE_UNDER_SPEECH_DB = 15
+NOISE_UNDER_SPEECH_DB, PLACES_IN_THE_NOISE = 15, 4
 
 
 def read(path: Path) -> Any:
@@ -49,7 +49,7 @@ def main(folder: Path, noise: Any) -> None:
     clips, random = json.loads((folder / "clips.json").read_text()), np.random.default_rng(1)
     for line in ("quiet", "noise"):
         heard = []
-        for clip in clips:
+        for clip in clips * (PLACES_IN_THE_NOISE if line == "noise" else 1):
             speech = read(folder / clip["file"])
             audio = np.pad(speech, AROUND_S * RATE)
             gain = speech_level(speech) / noise.std() / 10 ** (NOISE_UNDER_SPEECH_DB / 20)
@@ -59,9 +59,9 @@ def main(folder: Path, noise: Any) -> None:
         for wait in range(80, 481, 16):
             replies = [times[np.diff(times, append=np.inf) > wait][0] + wait for times in heard if len(times)]
             timed = [reply for reply in replies if reply >= 0]
-            point = {"line": line, "endpoint": "Silero", "vad_ms": wait, "turns": len(clips)}
+            point = {"line": line, "endpoint": "Silero", "vad_ms": wait, "turns": len(heard)}
             spread = {f"p{share}": round(np.percentile(timed, share)) for share in (50, 95)}
-            print(json.dumps(point | spread | {"cut_in": len(clips) - len(timed)}))
+            print(json.dumps(point | spread | {"cut_in": len(heard) - len(timed)}))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ const BLOCKS_TO_BEGIN: u32 = 3;
 /// Speech is this far above the floor (12 dB to begin, 10 dB to go on), and no quieter than about -52 dBFS.
 const OVER_FLOOR: f32 = 16.0;
 const OVER_FLOOR_TO_GO_ON: f32 = 10.0;
+/// Inside a turn, sound 25 dB above it is speech whatever it sounds like.
+const PLAINLY_OVER_FLOOR: f32 = 316.0;
 const QUIETEST_SPEECH: f32 = 80.0 * 80.0;
 /// A word may fade 3 dB further.
 const QUIETEST_ENDING: f32 = QUIETEST_SPEECH / 2.0;
@@ -72,6 +74,7 @@ pub struct SpeechDetector {
     last_speech: Option<Duration>,
     last_voiced: Duration,
     only_echo: bool,
+    hides_soft_speech: bool,
     state: State,
 }
 
@@ -122,6 +125,7 @@ impl SpeechDetector {
             last_speech: None,
             last_voiced: Duration::ZERO,
             only_echo: false,
+            hides_soft_speech: false,
             state: QUIET,
         }
     }
@@ -141,9 +145,10 @@ impl SpeechDetector {
         }
     }
 
-    /// How many decibels softer the last syllable was than the loudest of its turn.
+    /// How many decibels softer the last syllable was than the loudest of its turn. In noise it counts for less,
+    /// since soft speech may be going on unheard.
     pub fn fade(&self) -> f32 {
-        self.fade.decibels()
+        self.fade.decibels() * if self.hides_soft_speech { 0.75 } else { 1.0 }
     }
 
     /// The last frame held the agent's own voice, and nothing else that a recogniser should hear.
@@ -186,13 +191,15 @@ impl SpeechDetector {
         self.peak = (self.peak * PEAK_DECAY).max(power);
         self.loudest = (self.loudest * LOUDEST_DECAY).max(power);
         let least = (self.peak * UNDER_PEAK_VOICED).max(if self.nearest_only { self.loudest * NEAREST } else { 0.0 });
-        let voiced = (self.nearest_only || floor * OVER_FLOOR > QUIETEST_SPEECH).then(|| {
-            match self.voicing.judge(&self.block) {
-                _ if power <= echo.power.max(floor) => Voiced::No,
-                Voiced::Clearly if power <= least => Voiced::Faintly,
-                voiced => voiced,
-            }
+        // The network hears every block, since it is unsure for a while after it starts.
+        let judged = self.voicing.judge(&self.block);
+        let voiced = (self.nearest_only || floor * OVER_FLOOR > QUIETEST_SPEECH).then(|| match judged {
+            _ if power <= echo.power.max(floor) => Voiced::No,
+            _ if self.is_in_a_turn() && power > least.max(floor * PLAINLY_OVER_FLOOR) => Voiced::Clearly,
+            Voiced::Clearly if power <= least => Voiced::Faintly,
+            voiced => voiced,
         });
+        self.hides_soft_speech = floor * PLAINLY_OVER_FLOOR * OVER_FLOOR > self.peak;
         if voiced == Some(Voiced::Clearly) {
             self.last_voiced = self.position;
         }

@@ -19,6 +19,7 @@ const RATE: SampleRate = SampleRate::NARROW;
 const AROUND: Duration = Duration::from_secs(3);
 const WORDS: &str = "These are some words that might be all that the caller has to say.";
 const HISS: i16 = 20;
+const PLACES_IN_THE_NOISE: usize = 4;
 const NOISE_UNDER_SPEECH_DB: f32 = 15.0;
 
 #[derive(serde::Deserialize)]
@@ -112,8 +113,10 @@ fn main() -> Outcome<()> {
         let speech = read(&folder.join(clip.file))?;
         quiet.push(detect(&speech, clip.speech_end, std::iter::repeat_with(|| random.i16(-HISS..=HISS))));
         let gain = speech_level(&speech) / rms(&noise) / 10_f32.powf(NOISE_UNDER_SPEECH_DB / 20.0);
-        let kitchen = noise.iter().cycle().skip(random.usize(..=noise.len()));
-        noisy.push(detect(&speech, clip.speech_end, kitchen.map(|&sample| (f32::from(sample) * gain) as i16)));
+        for _ in 0..PLACES_IN_THE_NOISE {
+            let kitchen = noise.iter().cycle().skip(random.usize(..=noise.len()));
+            noisy.push(detect(&speech, clip.speech_end, kitchen.map(|&sample| (f32::from(sample) * gain) as i16)));
+        }
     }
     sweep("quiet", &quiet);
     sweep("noise", &noisy);
