@@ -20,8 +20,6 @@ pub(crate) struct Frame {
     pub corrections: u32,
     /// The last `time_range` answered.
     pub range: Option<TimeRange>,
-    /// One of the answers that a tool found wrong together has been changed since.
-    pub amended: bool,
     /// The row that the caller meant before the flow began.
     pub meant: Option<Value>,
 }
@@ -33,8 +31,6 @@ pub(crate) struct Progress {
     pub skipped_to: Option<usize>,
     /// Its last answer, which may be the one that a tool found wrong.
     pub doubted: Option<Value>,
-    /// Its doubted answer has been tried again unasked, which is done once.
-    pub retried: bool,
     pub asked: bool,
     pub assumed: bool,
     pub misses: u32,
@@ -62,7 +58,6 @@ impl Frame {
             floor: 0,
             corrections: 0,
             range: None,
-            amended: false,
             meant: None,
         }
     }

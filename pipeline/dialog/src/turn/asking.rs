@@ -71,12 +71,6 @@ impl<'a> Turn<'a> {
                 reading => reading,
             };
         }
-        // The caller has put the other answer right, so this one was most likely right all along.
-        if let Some(answer) = self.progress().doubted.clone().filter(|_| self.frame().amended)
-            && !std::mem::replace(&mut self.progress().retried, true)
-        {
-            return Reading::Value(answer);
-        }
         if let Some(template) = question.assume.as_ref().filter(|_| !self.progress().assumed) {
             self.progress().assumed = true;
             let assumed = self.values().argument(template);

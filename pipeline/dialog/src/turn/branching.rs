@@ -13,8 +13,6 @@ impl<'a> Turn<'a> {
     pub(super) fn complete(&mut self, step: &'a Step, answer: Value, results: &[String]) {
         let named = results.iter().find_map(|result| step.branch(result));
         let branch = named.unwrap_or(&step.then);
-        let is_changed = self.progress().doubted.take().is_some_and(|doubted| doubted != answer);
-        self.frame_mut().amended |= is_changed;
         let progress = self.progress();
         progress.answer = Some(answer);
         progress.skipped_to = if let Next::Skip(later) = branch.next { Some(later) } else { None };
@@ -57,7 +55,6 @@ impl<'a> Turn<'a> {
         for &step in steps {
             frame.steps[step].doubted = frame.steps[step].answer.clone().filter(|_| wrong && steps.len() > 1);
         }
-        frame.amended = false;
         frame.reopen(flow, steps);
         for &step in steps {
             let progress = &mut frame.steps[step];
