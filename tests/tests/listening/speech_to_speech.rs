@@ -184,7 +184,7 @@ async fn a_rule_s_words_are_said_in_the_model_s_voice_and_it_is_told_of_them() {
         realtime(&vendors, "rules.address = { keys = \"1\", say = \"We are on Mill Lane.\" }", "").serve().await;
     let mut call = server.dial("agent").await;
     call.press("1").await;
-    assert_eq!((text(&call.reply().await["source"]), words_in(&call.heard(), PITCH)), ("rule", 5));
+    assert_eq!((text(&call.reply().await["source"]), words_in(&call.all_heard(), PITCH)), ("rule", 5));
     assert_eq!(call.exchange(&words()).await["agent_text"], ANSWER);
     assert_eq!(conversations(&vendors.seen()), [["caller: (keypad: 1)", "agent: We are on Mill Lane.", HEARD]]);
     assert_no_complaints(&vendors);
@@ -220,7 +220,7 @@ async fn a_new_session_is_told_the_call_so_far_and_with_none_the_caller_hears_an
 
     vendors.kill();
     call.press("1#").await;
-    assert_eq!((text(&call.reply().await["source"]), words_in(&call.heard(), PITCH)), ("fallback", 2));
+    assert_eq!((text(&call.reply().await["source"]), words_in(&call.all_heard(), PITCH)), ("fallback", 6 + 6 + 2));
     assert_no_complaints(&vendors);
 }
 
