@@ -92,10 +92,13 @@ impl<'a> Dispatch<'a> {
         let system = parts.reduce(|a, b| format!("{a}\n\n{b}")).map(|text| Message::new(Role::System, text));
         request.messages.splice(0..0, system);
 
+        if stamps.small_gave_way() {
+            request = without_echoes(request);
+        }
         let fallback = small.as_ref().map(|(_, small)| Fallback {
             small: small.clone(),
             large: large.session.clone(),
-            request: request.clone(),
+            request: without_echoes(request.clone()),
             job: job.clone(),
             due: Instant::now() + gateway.file.llm.timeout / 4,
         });
@@ -103,4 +106,10 @@ impl<'a> Dispatch<'a> {
         let events = to.session.reply(request, job);
         Ok(Reply::new(events, asked, stamps, fallback, redactor).charging(gateway.quota.clone(), estimate))
     }
+}
+
+/// What one provider wants sent back with its tool calls, another may refuse.
+fn without_echoes(mut request: ChatRequest) -> ChatRequest {
+    request.rounds.iter_mut().flat_map(|round| &mut round.calls).for_each(|(call, _)| call.echo = None);
+    request
 }

@@ -75,7 +75,7 @@ impl Reply {
             }
             let Fallback { small, large, request, job, .. } = self.fallback.take()?;
             small.rest();
-            self.stamps.note_small_model(None);
+            self.stamps.note_giving_way();
             self.events = large.reply(request, job);
         }
         self.events.recv().await

@@ -72,6 +72,7 @@ struct Slots {
     first_token_ceiling: Duration,
     prompt_tokens: Option<u32>,
     small_model: Option<ProviderInfo>,
+    small_gave_way: bool,
     withheld: bool,
 }
 
@@ -136,6 +137,16 @@ impl Stamps {
 
     pub(crate) fn note_prompt(&self, tokens: u32) {
         self.0.lock().prompt_tokens.get_or_insert(tokens);
+    }
+
+    /// The large model has taken over from the small one.
+    pub(crate) fn note_giving_way(&self) {
+        let mut slots = self.0.lock();
+        (slots.small_model, slots.small_gave_way) = (None, true);
+    }
+
+    pub(crate) fn small_gave_way(&self) -> bool {
+        self.0.lock().small_gave_way
     }
 
     pub(crate) fn note_small_model(&self, model: Option<ProviderInfo>) {

@@ -96,7 +96,8 @@ async fn warm_desk(
     quotas: &Quotas,
     data: &Path,
 ) -> Result<(), Failure> {
-    let mut agent = Agent::load(desk.file.clone(), models, data).await?;
+    let failed = |error| Failure::Other(format!("agent `{}`: {error}", desk.file.name));
+    let mut agent = Agent::load(desk.file.clone(), models, data).await.map_err(failed)?;
     if let Some(quota) = quotas.get(&desk.file.tenant) {
         agent.share_quota(quota.clone());
     }
@@ -106,7 +107,7 @@ async fn warm_desk(
     let (mut wait, mut reported) = (Duration::from_millis(250), String::new());
     while let Err(error) = agent.warm(Some(&data.join("phrases"))).await {
         if error.kind != FailureKind::Unavailable {
-            return Err(error.into());
+            return Err(failed(error));
         }
         if reported != error.cause {
             tracing::warn!("agent `{}` is not ready, and will be tried until it is: {error}", desk.file.name);

@@ -141,3 +141,23 @@ async fn a_wrong_request_is_told_what_is_wrong() {
     let garbled = server.api.client.post(server.api.url("/v1/chat/completions")).body("{").send().await.unwrap();
     assert!(garbled.status() == 400 && garbled.text().await.unwrap().contains("not JSON"));
 }
+
+#[tokio::test]
+async fn a_standby_gets_the_primarys_tool_call_without_its_vendors_signature() {
+    let (primary, standby) = (Vendors::start(Script::default()).await, Vendors::start(Script::default()).await);
+    let tool = "database.schema = 'schema.sql'\ntools.count.sql = 'SELECT count(*) AS orders FROM orders'";
+    let file = agent("desk", &primary, tool)
+        .replace("'openai'", "'gemini'")
+        .replace(&format!("'{}'", primary.llm_url()), &format!("'{}'", primary.url_of("llm", "gemini")));
+    let table =
+        format!("[[llm.standby]]\nprovider = 'openai'\nurl = '{}'\nkey = '{}'", standby.llm_url(), Vendors::KEY);
+    let antiphon = Antiphon::agent(&(file + &table));
+    std::fs::write(antiphon.folder().join("schema.sql"), "CREATE TABLE orders (part TEXT);").unwrap();
+    let server = antiphon.serve().await;
+    primary.update(|script| {
+        (script.llm.replies, script.llm.faults) = (vec!["@count {}".into()], Fault::Refuse(500).always().after(1))
+    });
+    assert_eq!(answer(&server, talk("desk", &["How many?"])).await.1["tools"], json!(["count"]));
+    let sent = standby.seen().llm_requests.last().unwrap().body.to_string();
+    assert!(sent.contains("tool_calls") && !sent.contains("extra_content"), "{sent}");
+}

@@ -50,7 +50,11 @@ impl Cues {
             phone: is_named(PHONE) || is_asked(PHONE),
             account,
             // A row's short `id` is no secret, and the LLM must tell rows apart.
-            number: is_named(NUMBER) || is_asked(NUMBER) || account && !(is_field && is_asked("id")),
+            number: says_last_four(words)
+                || says_last_four(&asked)
+                || is_named(NUMBER)
+                || is_asked(NUMBER)
+                || account && !(is_field && is_asked("id")),
             birth: if is_asked(BIRTH) { Some(0) } else { words.find(BIRTH) },
         }
     }
@@ -62,6 +66,10 @@ impl Cues {
             !words.all[since].iter().rev().take(40).any(|word| word.is(APPOINTMENT))
         })
     }
+}
+
+fn says_last_four(words: &Words) -> bool {
+    (0..words.all.len()).any(|at| words.is(at, "last") && words.is(at + 1, "four 4"))
 }
 
 /// "dateOfBirth" as words. An underscore parts words already.

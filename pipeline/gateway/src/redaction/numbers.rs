@@ -89,8 +89,11 @@ fn group(words: &Words, at: usize, about_birth: bool) -> Option<Group> {
             && !word.text.contains(char::is_lowercase)
             && words.is(at + 1, "-")
             && words.touches(at + 2);
-    let is_code =
-        word.shape == Shape::Letters && (is_attached || word.is_letter() && word.has_capital() && !word.is("i"));
+    // In lower case, one letter alone is a word.
+    let is_letter = |at: usize| words.all.get(at).is_some_and(|word| word.is_letter()) && !words.follows(at, "'");
+    let is_spelled =
+        is_letter(at) && (word.has_capital() && !word.is("i") || is_letter(at + 1) || at > 0 && is_letter(at - 1));
+    let is_code = word.shape == Shape::Letters && (is_attached || is_spelled);
     (is_code && !word.is(UNITS) && !word.is("am pm")).then(|| Group {
         start: at,
         end: at + 1,
@@ -104,6 +107,11 @@ fn following(words: &Words, groups: &[Group], about_birth: bool) -> Option<Vec<G
     let is_between = |at: &usize| words.is(*at, BETWEEN) || about_birth && words.is(*at, "of the");
     let at = (last.end..).find(|at| !is_between(at))?;
     if let Some(next) = group(words, at, about_birth) {
+        // A spelled name is no prefix of the number that follows it.
+        let has_digits = |group: &Group| group.characters.contains(char::is_numeric);
+        if groups.len() > 3 && words.follows(at, ", .") && has_digits(&next) && !groups.iter().any(has_digits) {
+            return None;
+        }
         return super::dates::Date::at(words, at, false).is_none().then(|| vec![next]);
     }
     // "Nine to five" has no digit in the middle.

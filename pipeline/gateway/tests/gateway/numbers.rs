@@ -17,6 +17,9 @@ const HIDDEN: &str = "\
 | member four hundred forty-eight thousand two hundred and nineteen | member [NUMBER_1] | 448219
 | 448219 am I covered | [NUMBER_1] am I covered | 448219
 Go on. | 0132 | [NUMBER_1] | 0132
+| The last four are 4242. | The last four are [NUMBER_1]. | 4242
+| member id is a b c one two three four | member id is [NUMBER_1] | ABC1234
+| It's W-R-E-N, 415 555 0132. | It's [NAME_1], [PHONE_1]. | Wren
 | It's 448,219. | It's [NUMBER_1]. | 448219
 What are the last four digits? | Forty-two seventeen. | [NUMBER_1]. | 4217
 | (keypad: 4417) | (keypad: [NUMBER_1]) | 4417

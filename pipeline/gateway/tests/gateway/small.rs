@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use antiphon_gateway::{Gateway, GatewayStage};
-use antiphon_providers::{FailureKind, LlmEvent, ProviderError};
+use antiphon_providers::{FailureKind, Job, LlmEvent, ProviderError, ToolCall, ToolRound, Urgency};
 
-use crate::desk::{Desk, Model, file, talk};
+use crate::desk::{Desk, Model, call, file, talk};
 
 fn desk() -> (Desk, Model) {
     let file = file("gateway.small = { provider = 'openai', key = 'k', not_for = ['refund'] }");
@@ -44,4 +44,20 @@ async fn when_it_fails_the_large_one_answers_and_it_is_given_a_rest() {
         assert!(outcome.text() == "Fine." && outcome.stamps.small_model().is_none());
     }
     assert_eq!((small.asked.lock().len(), desk.model.asked.lock().len()), (1, 2));
+}
+
+#[tokio::test]
+async fn the_large_one_is_not_sent_what_the_small_ones_provider_wanted_back() {
+    let (desk, small) = desk();
+    let (stamps, mut request) = (desk.ask(None, talk(&["Hello."])).await.stamps, talk(&["Hello."]));
+    let signed = ToolCall { echo: Some("signature".into()), ..call("find", serde_json::json!({})) };
+    request.rounds = vec![ToolRound { said: String::new(), calls: vec![(signed, "{}".into())] }];
+    small.replies.lock().push_back(Vec::new());
+    for _ in 0..2 {
+        let dispatch = desk.session.admit(0, None, request.clone(), &stamps).unwrap();
+        let mut reply = dispatch.send(Job::new(Urgency::Committed, None), Default::default()).await.unwrap();
+        while reply.next().await.is_some() {}
+        assert_eq!(desk.model.last().rounds[0].calls[0].0.echo, None);
+    }
+    assert_eq!(small.last().rounds, request.rounds);
 }

@@ -25,6 +25,8 @@ pub(super) struct Notes {
     pub(super) usage: Usage,
     pub(super) tools: Vec<String>,
     pub(super) error: Option<TextError>,
+    /// The lane that answered each request.
+    authors: Vec<usize>,
     is_writing: bool,
     /// What goes before the next words.
     gap: &'static str,
@@ -72,8 +74,14 @@ impl<'a> TextLink<'a> {
         &self,
         lane: usize,
         system: Option<String>,
-        request: ChatRequest,
+        mut request: ChatRequest,
     ) -> Result<(LlmEvent, Reply), TextError> {
+        // What one provider wants sent back with its tool calls, another may refuse.
+        for (round, _) in
+            request.rounds.iter_mut().zip(&self.notes.lock().authors).filter(|(_, author)| **author != lane)
+        {
+            round.calls.iter_mut().for_each(|(call, _)| call.echo = None);
+        }
         let mut dispatch = self.session.admit(lane, system, request, &self.stamps).map_err(TextError::OverQuota)?;
         dispatch.fit();
         let job = Job::new(Urgency::Attempt, self.request.traceparent.clone());
@@ -126,6 +134,7 @@ impl Link for TextLink<'_> {
             match self.begin(lane, system.clone(), request.clone()).await {
                 Ok((first, reply)) => {
                     self.notes.lock().error = None;
+                    self.notes.lock().authors.push(lane);
                     let relay = relay(first, reply, relayed, self.notes.clone(), self.agent.file.llm.timeout);
                     self.notes.lock().relay = Some(AbortOnDropHandle::new(tokio::spawn(relay)));
                     break;
