@@ -27,14 +27,17 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let file = AgentFile::load(&args.agent)?;
     let scratch = tempfile::tempdir().map_err(|cause| format!("cannot make a temporary folder: {cause}"))?;
     eprintln!("Trying each provider of `{}` {} times.", file.name, args.requests);
-    let agent = Agent::load(file, &Models::new(), scratch.path()).await?;
-    let examination = agent.examine(args.requests.into()).await;
+    let models = Models::new();
+    let agent = Agent::load(file, &models, scratch.path()).await?;
+    let examination = agent.examine(&models, args.requests.into()).await?;
     let findings = &examination.findings;
 
     let mut report = Table::of(findings.iter().map(row)).to_string();
     let failures: Vec<_> = findings.iter().filter_map(|it| Some((it.stage, it.first_bytes.as_ref().err()?))).collect();
     report.extend(failures.iter().map(|(stage, error)| format!("failed: {stage}: {error}\n")));
-    let round_trips: Duration = findings.iter().filter(|it| it.in_use).filter_map(|it| it.round_trip).sum();
+    // The small LLM answers in place of the large, not as well as it.
+    let round_trips: Duration =
+        findings.iter().filter(|it| it.in_use && it.stage != "small").filter_map(|it| it.round_trip).sum();
     if round_trips > MOST_ROUND_TRIPS {
         report += &format!(
             "warning: the round trips sum to {} ms, which is over {} ms; run nearer to the providers, or list `regions`\n",

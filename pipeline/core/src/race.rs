@@ -4,6 +4,11 @@ use std::time::Duration;
 
 use crate::{CeilingAction, Lanes, StandbyWhen, Standing};
 
+/// Two providers cannot be raced once one has begun a reply, so a standby for lateness takes over after this silence.
+pub(crate) fn longest_gap(ceiling: Duration) -> Duration {
+    Duration::from_secs(1).max(ceiling * 2)
+}
+
 #[derive(Debug)]
 pub(crate) struct Race {
     /// As it stood when the request began.
@@ -38,6 +43,10 @@ impl Race {
 
     pub(crate) fn running(&self) -> &[usize] {
         &self.running
+    }
+
+    pub(crate) fn is_won(&self) -> bool {
+        self.winner.is_some()
     }
 
     /// The lane whose output is used, or else the one that was last relied on.

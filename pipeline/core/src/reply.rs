@@ -77,6 +77,7 @@ impl Reply {
     pub(crate) fn advance(&mut self, step: &mut Step) {
         let attempt = self.turn.as_mut().and_then(|turn| turn.attempt.as_mut());
         let (Some(attempt), Some(answer), false) = (attempt, &self.answer, self.answer_ended) else { return };
+        attempt.writing.is_playing = true;
         attempt.advance(step);
         attempt.voicing.take_sound().into_iter().for_each(|sound| step.act(Action::Play(answer.clip, sound)));
         if attempt.voicing.is_done() {

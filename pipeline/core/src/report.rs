@@ -255,6 +255,12 @@ impl Timing {
         })
     }
 
+    /// The time that went on replies which an LLM broke off unheard, before the attempt that played.
+    pub fn broken_off(&self) -> Duration {
+        let failed = self.lost.iter().filter(|lost| lost.loss == Loss::Failed && self.winner.is_some());
+        failed.map(|lost| lost.interval.end - lost.interval.start.max(self.speech.end)).sum()
+    }
+
     /// The stage to blame for a turn that was not met: the one that failed, or else ran furthest over its ceiling.
     pub fn culprit(&self, budget: &Budget) -> Option<Stage> {
         if self.verdict(budget)? == Verdict::Met {
@@ -262,7 +268,8 @@ impl Timing {
         }
         Stage::ALL.into_iter().max_by_key(|&stage| {
             let timing = self.stage(stage);
-            let took = timing.interval.map(|interval| interval.duration().as_micros() as i128);
+            let broken_off = if stage == Stage::Ttft { self.broken_off() } else { Duration::ZERO };
+            let took = timing.interval.map(|interval| (interval.duration() + broken_off).as_micros() as i128);
             let over = took.map(|took| took - budget.ceiling(stage).as_micros() as i128);
             (timing.action == Some(CeilingAction::Failed), timing.action == Some(CeilingAction::Held), over)
         })

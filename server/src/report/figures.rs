@@ -67,7 +67,7 @@ impl Figures {
             (sum.model, sum.host, sum.ceiling_ms) = (record.model.clone(), record.host.clone(), record.ceiling_ms);
         }
         let sla = self.terms.sla(record);
-        *breaches += record.first_byte_ms.iter().chain(&record.outrun_ms).filter(|&&took| took > sla).count();
+        *breaches += record.first_byte_ms.iter().filter(|&&took| took > sla).count() + record.outrun_ms.len();
         sum.first_byte_ms.extend(&record.first_byte_ms);
         sum.outrun_ms.extend(&record.outrun_ms);
         sum.errors += record.errors;
@@ -109,6 +109,7 @@ impl Figures {
     }
 
     /// A request that was outrun counts with the time that it had taken by then, which is less than it would have.
+    /// It never gave a first byte, so it is a breach of any SLA.
     fn speed(&self, Vendor { sum, breaches }: &Vendor) -> Value {
         let [p50, p95, p99] = percentiles(sum.first_byte_ms.iter().chain(&sum.outrun_ms));
         let timed = sum.first_byte_ms.len() + sum.outrun_ms.len();

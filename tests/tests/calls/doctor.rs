@@ -47,6 +47,10 @@ async fn it_names_what_fails_without_its_key_and_budgets_for_the_standby() {
     assert!(exit.code == Some(1) && exit.stderr.ends_with("error: 1 of 4 providers failed\n"), "{exit:#?}");
     assert!(!format!("{exit:?}").contains("wrong-key"));
 
+    let small = provider("llm", &standby).replace("[llm]\ntimeout = \"2m\"", "[gateway.small]\nmodel = \"tiny\"");
+    let exit = doctor(&(agent("agent", &primary, "") + &small.replace(Vendors::KEY, "wrong-key-1234"))).await;
+    assert!(exit.code == Some(1) && exit.stdout.contains("failed: small: openai:"), "{exit:#?}");
+
     primary.kill();
     let exit = doctor(&file).await;
     assert!(exit.stderr.contains("3 of 3 providers failed") && !exit.stdout.contains("[budget]"), "{exit:#?}");

@@ -110,6 +110,23 @@ async fn p2_a_voice_that_takes_text_and_sends_nothing_is_raced_in_every_turn() {
 }
 
 #[tokio::test]
+async fn p4_an_llm_that_stalls_on_a_tools_result_leaves_the_turn_to_the_standby() {
+    let (primary, standby) = (vendors().await, vendors().await);
+    let tool = format!("[tools.hours]\ndescription = \"Opening hours\"\nurl = \"{}/hours\"", standby.llm_url());
+    // Only the silence after the tool may bring the standby in, not a race.
+    let more = format!("[budget]\nturn = \"6s\"\n{tool}");
+    let server = Antiphon::agent(&(agent("agent", &primary, &more) + &provider("llm.standby", &standby))).serve().await;
+    primary.update(|script| {
+        (script.llm.replies, script.llm.faults) = (vec!["@hours {}".into()], Fault::Stall.always().after(1));
+    });
+    let mut call = server.dial("agent").await;
+    call.press("#").await;
+    let turn = call.reply().await;
+    assert_eq!([&turn["agent_text"], &turn["stages"]["llm.ttft"]["action"]], [ANSWER, "failed_over"]);
+    assert!(primary.seen().llm_requests.len() == 2 && server.stderr().contains("openai: it went silent"));
+}
+
+#[tokio::test]
 async fn p5_errors_that_are_spread_over_a_call_never_end_it() {
     let (vendors, antiphon) = desk(LAST_WORDS).await;
     let server = antiphon.serve().await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::race::{Race, Succession};
+use crate::race::{Race, Succession, longest_gap};
 use crate::speech::Phrase;
 use crate::step::Step;
 use crate::word_times::WordTimes;
@@ -11,8 +11,6 @@ use crate::{Action, AttemptId, CeilingAction, ChunkTiming, Interval, Moment, Set
 
 /// Stands in for the pace of a phrase whose sound has not all come yet.
 const PER_CHARACTER: Duration = Duration::from_millis(60);
-/// The silence inside a reply after which a standby for lateness takes over.
-const LONGEST_GAP: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 struct Chunk {
@@ -151,10 +149,9 @@ impl Voicing {
     pub(super) fn timeout(&self, settings: &Settings) -> Option<Moment> {
         let hard =
             (!self.failed && self.done < self.chunks.len()).then(|| self.last_progress + settings.tts.timeout)?;
-        // Two voices cannot be raced in the middle of a reply, so there a late one has failed.
         let began = self.first_sound().filter(|_| self.race.next_challenger(&settings.tts).is_some());
         let runs_dry = began.map(|began| (began + self.length).max(self.last_progress));
-        Some(runs_dry.map_or(hard, |dry| hard.min(dry + LONGEST_GAP.max(settings.budget.tts * 2))))
+        Some(runs_dry.map_or(hard, |dry| hard.min(dry + longest_gap(settings.budget.tts))))
     }
 
     fn fail(&mut self, lane: usize, step: &mut Step) {

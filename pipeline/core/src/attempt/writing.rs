@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::race::{Race, Succession};
+use crate::race::{Race, Succession, longest_gap};
 use crate::step::{Step, Tally};
 use crate::{
     Action, AttemptId, CeilingAction, Input, Interval, Moment, Said, Sequel, Settings, Source, StageTiming, TurnId,
@@ -53,6 +53,10 @@ pub(crate) struct Writing {
     ttft_action: Option<CeilingAction>,
     /// What the tool that is running adds to the hard timeout.
     grace: Duration,
+    /// The model has begun and owes more: the next token, or its answer to a tool's result.
+    owes_more: bool,
+    /// The reply has passed the gate, so no other model can write it.
+    pub(crate) is_playing: bool,
     /// When it first turned to a tool.
     pub(crate) working_since: Option<Moment>,
     pub(crate) leave: Leave,
@@ -80,6 +84,8 @@ impl Writing {
             dispatch_action: None,
             ttft_action: (lane > 0).then_some(CeilingAction::FailedOver),
             grace: Duration::ZERO,
+            owes_more: false,
+            is_playing: false,
             working_since: None,
             leave: Leave::NotAsked,
             source: Source::Llm,
@@ -118,13 +124,16 @@ impl Writing {
             return None;
         }
         match event {
+            WriterEvent::Prepared if self.race.is_won() => {
+                (self.last_progress, self.grace, self.owes_more) = (step.now, Duration::ZERO, true);
+            }
             WriterEvent::Prepared => self.preparing = false,
             WriterEvent::RequestWritten(at) => _ = self.written.get_or_insert(at.clamp(self.asked, step.now)),
             WriterEvent::Text(token) => {
                 self.progress(lane, step);
                 self.first_token.get_or_insert(step.now);
                 self.written.get_or_insert(step.now);
-                self.tokens += 1;
+                (self.tokens, self.owes_more) = (self.tokens + 1, true);
                 return Some(Text::Token(token));
             }
             WriterEvent::Sentences(text) => {
@@ -154,7 +163,7 @@ impl Writing {
         }
         self.ttft_action = self.race.outcome().or(self.ttft_action);
         (self.last_progress, self.grace) = (step.now, Duration::ZERO);
-        (self.may_race, self.preparing) = (false, false);
+        (self.may_race, self.preparing, self.owes_more) = (false, false, false);
     }
 
     fn turn_to_a_tool(&mut self, lane: usize, at_most: Duration, step: &mut Step) {
@@ -208,7 +217,11 @@ impl Writing {
     }
 
     fn timeout(&self, settings: &Settings) -> Option<Moment> {
-        self.is_open().then(|| self.last_progress + self.grace + settings.llm.timeout)
+        let mut patience = self.grace + settings.llm.timeout;
+        if self.owes_more && !self.is_playing && self.race.next_challenger(&settings.llm).is_some() {
+            patience = patience.min(longest_gap(settings.budget.ttft));
+        }
+        self.is_open().then(|| self.last_progress + patience)
     }
 
     fn fail(&mut self, lane: usize, step: &mut Step) {
@@ -223,7 +236,7 @@ impl Writing {
             Succession::RaceAgain => self.may_race = true,
             Succession::TakeOver(next) => {
                 self.ttft_action = Some(CeilingAction::FailedOver);
-                self.last_progress = step.now;
+                (self.last_progress, self.owes_more) = (step.now, false);
                 self.leave = if self.leave == Leave::Given { Leave::Given } else { Leave::NotAsked };
                 self.ask(next, step);
             }

@@ -24,11 +24,15 @@ use crate::{
 };
 
 const TIME_FOR_A_HASH: Duration = Duration::from_secs(3);
+/// When every recogniser is known to be down, the apology waits only for one reconnect.
+const TIME_TO_RECONNECT: Duration = Duration::from_secs(1);
 
 /// Decides who speaks when, and what is played.
 #[derive(Debug)]
 pub struct Conversation {
     settings: Settings,
+    /// As the agent set it.
+    stt_timeout: Duration,
     tally: Tally,
     state: State,
 }
@@ -68,7 +72,7 @@ struct State {
 impl Conversation {
     /// Makes the conversation of a call that is about to be answered.
     pub fn new(settings: Settings) -> Self {
-        Self { settings, tally: Tally::default(), state: State::default() }
+        Self { stt_timeout: settings.stt.timeout, settings, tally: Tally::default(), state: State::default() }
     }
 
     /// Has the call transferred to this target, not hung up, when the agent gives up after failures.
@@ -80,7 +84,11 @@ impl Conversation {
     /// Says how the providers of `Stt`, `Ttft` or `Tts` are doing. It holds for the requests that begin from now on.
     pub fn set_standing(&mut self, stage: Stage, standing: Standing) {
         match stage {
-            Stage::Stt => self.tally.stt.standing = standing,
+            Stage::Stt => {
+                let longest = if standing.all_down { TIME_TO_RECONNECT } else { Duration::MAX };
+                self.settings.stt.timeout = self.stt_timeout.min(longest);
+                self.tally.stt.standing = standing;
+            }
             Stage::Ttft => self.tally.llm.standing = standing,
             Stage::Tts => self.tally.tts.standing = standing,
             Stage::Vad | Stage::Dispatch | Stage::Rtp => {}

@@ -129,6 +129,7 @@ fn p6_a_caller_is_not_asked_to_speak_up_when_every_recogniser_is_down() {
     let mut call = Call::new(Setup { stt: vec![taking(NEVER)], ..Setup::default() });
     call.engine.set_standing(Stage::Stt, Standing { all_down: true, ..Standing::default() });
     assert_eq!(call.says(0, 1_000, "Hello?").run().heard(), [APOLOGY]);
+    assert_eq!(call.first_packet(), 2_060);
 }
 
 #[test]
@@ -143,4 +144,24 @@ fn p2_a_voice_that_goes_silent_in_the_middle_of_a_reply_is_replaced_within_a_sec
     let longest_gap = call.line.packets.windows(2).map(|pair| pair[1].0 - pair[0].0).max().unwrap();
     assert_eq!((call.heard(), lanes), (vec![REPLY], vec![0, 1]));
     assert!(longest_gap <= 1_100, "{longest_gap}");
+}
+
+#[test]
+fn p4_an_llm_that_stalls_after_its_first_token_is_replaced_in_a_second_and_blamed() {
+    let call = one_turn(Setup { llm: vec![Provider { gap: NEVER, ..taking(50) }, taking(50)], ..Setup::default() });
+    let timing = call.only_turn().1;
+    assert_eq!((call.heard(), timing.culprit(&Budget::default())), (vec![REPLY], Some(Stage::Ttft)));
+    assert!((2_160..2_400).contains(&call.first_packet()), "{}", call.first_packet());
+}
+
+#[test]
+fn p4_so_is_one_that_stalls_on_a_tools_result_however_long_the_tool_took() {
+    let script =
+        vec![(0, WriterEvent::Prepared), (50, WriterEvent::Working(ms(5_000))), (2_000, WriterEvent::Prepared)];
+    let mut call = Call::new(Setup { llm: vec![taking(50); 2], script, ..Setup::default() });
+    call.says(0, 1_000, "When do you open?").run_until(3_500);
+    call.setup.script.clear();
+    call.run();
+    let is_the_standbys = |(.., action): &&(u64, usize, Action)| matches!(action, Action::Ask { lane: 1, .. });
+    assert_eq!((call.actions.iter().find(is_the_standbys).unwrap().0, call.heard()), (4_160, vec![REPLY]));
 }

@@ -45,11 +45,13 @@ pub(super) struct Accounts {
     agent: Arc<Agent>,
     accounts: Vec<(Holder, ProviderRecord)>,
     bills: Vec<Bill>,
+    /// The recognisers that have failed since they last worked. One outage is one error, however often it is retried.
+    failing: Vec<usize>,
 }
 
 impl Accounts {
     pub(super) fn new(agent: Arc<Agent>) -> Self {
-        Self { agent, accounts: Vec::new(), bills: Vec::new() }
+        Self { agent, accounts: Vec::new(), bills: Vec::new(), failing: Vec::new() }
     }
 
     pub(super) fn records(&self) -> Vec<ProviderRecord> {
@@ -100,6 +102,12 @@ impl Accounts {
     }
 
     pub(super) fn on_trial(&mut self, Trial { stage, attempt, lane, outcome }: Trial) {
+        match (stage, outcome) {
+            (Stage::Stt, Outcome::Failed) if self.failing.contains(&lane) => return,
+            (Stage::Stt, Outcome::Failed) => self.failing.push(lane),
+            (Stage::Stt, Outcome::Whole) => self.failing.retain(|&other| other != lane),
+            _ => {}
+        }
         let mut small_model = None;
         if let Some(bill) = attempt.and_then(|attempt| self.known(attempt, stage, lane)) {
             bill.stopped |= matches!(outcome, Outcome::Outrun(_) | Outcome::Spare | Outcome::Failed);

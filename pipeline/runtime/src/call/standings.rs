@@ -13,11 +13,19 @@ pub(super) struct Standings {
     preferred_recogniser: usize,
     /// The latest attempt that opened with a sentence which needed no voicing.
     prevoiced: Option<AttemptId>,
+    /// The engine is acting on a timer, so a provider that fails now has no error of its own to log.
+    at_a_deadline: bool,
 }
 
 impl Standings {
     pub(super) fn new(agent: &Agent) -> Self {
-        Self { stopwatch: Stopwatch::new(agent.file.stt.timeout), told: None, preferred_recogniser: 0, prevoiced: None }
+        Self {
+            stopwatch: Stopwatch::new(agent.file.stt.timeout),
+            told: None,
+            preferred_recogniser: 0,
+            prevoiced: None,
+            at_a_deadline: false,
+        }
     }
 }
 
@@ -49,6 +57,7 @@ impl Running {
             Event::Writer(attempt, lane, WriterEvent::Text(_)) => self.journal.accounts.on_token(attempt, lane),
             _ => {}
         }
+        self.standings.at_a_deadline = matches!(event, Event::Deadline);
         self.standings.stopwatch.on_event(now, event);
         self.report_trials();
     }
@@ -81,6 +90,10 @@ impl Running {
             let is_prevoiced = (stage, attempt) == (Stage::Tts, self.standings.prevoiced);
             if stamps.is_some_and(|it| it.withheld()) || (is_prevoiced && matches!(outcome, Outcome::FirstByte(_))) {
                 continue;
+            }
+            let went_silent = self.standings.at_a_deadline && outcome == Outcome::Failed && stage != Stage::Stt;
+            if let Some(provider) = self.agent.provider(stage, lane).filter(|_| went_silent) {
+                tracing::warn!("{}: it went silent, and its request was given up", provider.name);
             }
             if stamps.is_none_or(|stamps| stamps.small_model().is_none()) {
                 self.agent.health().record(trial);

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use antiphon_core::{Budget, Stage};
-use antiphon_providers::{ProviderError, round_trip};
+use antiphon_providers::{Endpoint, Provider, ProviderError, round_trip};
 
 use super::errand::{QUESTION, RATE, Times};
-use super::{Post, table_of};
-use crate::Agent;
+use super::table_of;
+use crate::agent::providers;
 use crate::stored::synthesize;
+use crate::{Agent, Models};
 
 /// Room over the slowest request that was seen, in percent.
 const HEADROOM: u128 = 20;
@@ -19,7 +20,7 @@ const VOICING: Duration = Duration::from_secs(10);
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `stt`, `llm` or `tts`.
+    /// `stt`, `llm`, `tts`, or `small` for the gateway's small LLM.
     pub stage: &'static str,
     /// Its name in the agent file.
     pub provider: &'static str,
@@ -36,6 +37,45 @@ pub struct Finding {
     first_phrase: Duration,
 }
 
+impl Finding {
+    async fn of(
+        stage: &'static str,
+        provider: &dyn Provider,
+        endpoint: &Endpoint,
+        requests: usize,
+        errand: impl AsyncFn() -> Result<Times, ProviderError>,
+    ) -> Self {
+        let info = provider.info();
+        let timing = async {
+            provider.warm().await?;
+            if info.embedded {
+                // The first run reads the prompt, which a call has done before anybody speaks.
+                errand().await?;
+            }
+            let mut times = Vec::new();
+            for _ in 0..requests {
+                times.push(errand().await?);
+            }
+            times.sort_by_key(|times| times.first_byte);
+            Ok::<_, ProviderError>(times)
+        };
+        let times = timing.await;
+        Self {
+            stage,
+            provider: info.name,
+            model: info.model.clone(),
+            host: endpoint.host(),
+            round_trip: match endpoint.address() {
+                Some(address) => round_trip(address).await,
+                None => None,
+            },
+            in_use: times.is_ok(),
+            first_phrase: times.iter().flatten().map(|times| times.first_phrase).max().unwrap_or_default(),
+            first_bytes: times.map(|times| times.iter().map(|times| times.first_byte).collect()),
+        }
+    }
+}
+
 /// What was found of an agent.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -48,40 +88,20 @@ pub struct Examination {
 
 impl Agent {
     /// Makes this many requests of each provider, one at a time so that none slows another.
-    pub async fn examine(&self, requests: usize) -> Examination {
+    pub async fn examine(&self, models: &Models, requests: usize) -> Result<Examination, ProviderError> {
         let (speech, mut findings) = (self.sample_speech().await, Vec::<Finding>::new());
         for post in &self.health().posts {
-            let (stage, info) = (table_of(post.stage), post.provider.info());
-            let times = self.time(post, &speech, requests).await;
-            findings.push(Finding {
-                stage,
-                provider: info.name,
-                model: info.model.clone(),
-                host: post.host.clone(),
-                round_trip: match post.endpoint.address() {
-                    Some(address) => round_trip(address).await,
-                    None => None,
-                },
-                in_use: times.is_ok() && !findings.iter().any(|earlier| earlier.stage == stage && earlier.in_use),
-                first_phrase: times.iter().flatten().map(|times| times.first_phrase).max().unwrap_or_default(),
-                first_bytes: times.map(|times| times.iter().map(|times| times.first_byte).collect()),
-            });
+            let (stage, errand) = (table_of(post.stage), async || self.run_errand(post, &speech).await);
+            let mut finding = Finding::of(stage, &*post.provider, &post.endpoint, requests, errand).await;
+            finding.in_use &= !findings.iter().any(|earlier| earlier.stage == stage && earlier.in_use);
+            findings.push(finding);
         }
-        Examination { budget: fitting_budget(&findings, &self.file.budget), findings }
-    }
-
-    async fn time(&self, post: &Post, speech: &[i16], requests: usize) -> Result<Vec<Times>, ProviderError> {
-        post.provider.warm().await?;
-        if post.provider.info().embedded {
-            // The first run reads the prompt, which a call has done before anybody speaks.
-            self.run_errand(post, speech).await?;
+        if let Some(small) = &self.file.gateway.small {
+            let llm = providers::llm(&small.choice, models).await?;
+            let errand = async || self.ask(&*llm).await;
+            findings.push(Finding::of("small", &*llm, &small.choice.endpoint, requests, errand).await);
         }
-        let mut times = Vec::new();
-        for _ in 0..requests {
-            times.push(self.run_errand(post, speech).await?);
-        }
-        times.sort_by_key(|times| times.first_byte);
-        Ok(times)
+        Ok(Examination { budget: fitting_budget(&findings, &self.file.budget), findings })
     }
 
     /// A question in the agent's own voice, or a second of buzz if it has none that works.

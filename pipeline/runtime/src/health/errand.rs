@@ -55,9 +55,22 @@ impl Agent {
             Stage::Ttft => file.llm.timeout,
             _ => file.tts.timeout,
         };
-        let silent = || ProviderError::new(post.provider.info().name, FailureKind::Unavailable, "it gave no answer");
-        tokio::time::timeout(timeout + SETTING_UP, running).await.unwrap_or(Ok(None))?.ok_or_else(silent)
+        within(timeout, post.provider.info().name, running).await
     }
+
+    /// The same for an LLM that is in no lane.
+    pub(super) async fn ask(&self, llm: &dyn Llm) -> Result<Times, ProviderError> {
+        within(self.file.llm.timeout, llm.info().name, write(llm, self.file.prompt.as_deref())).await
+    }
+}
+
+async fn within(
+    timeout: Duration,
+    provider: &'static str,
+    running: impl Future<Output = Ran>,
+) -> Result<Times, ProviderError> {
+    let silent = || ProviderError::new(provider, FailureKind::Unavailable, "it gave no answer");
+    tokio::time::timeout(timeout + SETTING_UP, running).await.unwrap_or(Ok(None))?.ok_or_else(silent)
 }
 
 /// On embedded models, it gives way to callers.

@@ -18,6 +18,9 @@ pub(super) fn explain(timing: &Timing, culprit: Stage, budget: &Budget) -> Strin
     let sequel = match action {
         Some(CeilingAction::Held) => return format!("The caller sounded unfinished, so the agent waited {took} ms."),
         Some(CeilingAction::Failed) => return format!("{worker} failed after {took} ms; a stored line was played."),
+        _ if culprit == Stage::Ttft && !timing.broken_off().is_zero() => {
+            return format!("The LLM broke off after {} ms; the standby answered.", rounded(timing.broken_off()));
+        }
         _ if timing.answer.is_none() && timing.winner.is_some() => {
             return "The agent did not understand and asked again, which is no answer.".to_owned();
         }

@@ -18,12 +18,14 @@ pub(crate) struct Evidence {
     pub(crate) prompt_tokens: Option<u32>,
     /// A quota, or redaction, kept the request from being sent.
     pub(crate) withheld: bool,
+    /// An LLM began the reply, or called a tool, and then left it to a standby.
+    pub(crate) broke_off: bool,
 }
 
 /// `span` names the stage that the turn's `cause` blames.
 pub(crate) fn fault(turn: &TurnRecord, span: &str, evidence: Evidence) -> Option<&'static str> {
     let (cause, stage) = (turn.cause.as_deref()?, turn.stages.get(span)?);
-    let broke_down = matches!(stage.action.as_deref(), Some("failed" | "standby_won"));
+    let broke_down = matches!(stage.action.as_deref(), Some("failed" | "standby_won")) || evidence.broke_off;
     let tokens = turn.input_tokens.or(evidence.prompt_tokens).unwrap_or(0);
     let uncached = tokens.saturating_sub(turn.cached_tokens.unwrap_or(0));
     let is_far = evidence.round_trip.is_some_and(|round_trip| round_trip * 2.0 > stage.duration_ms);

@@ -67,7 +67,10 @@ impl TurnRecord {
         let Some(culprit) = timing.culprit(&agent.file.budget) else { return };
         let ran = timing.stage(culprit);
         let is_embedded = |stage, lane| agent.provider(stage, lane).is_none_or(|provider| provider.embedded);
+        let left_after_a_tool = ran.action == Some(CeilingAction::FailedOver) && !self.tools.is_empty();
+        let broke_off = culprit == Stage::Ttft && (left_after_a_tool || !timing.broken_off().is_zero());
         let (waited_for, lane) = match (culprit, ran.action) {
+            _ if broke_off => (Stage::Ttft, 0),
             (Stage::Dispatch, _) => (Stage::Ttft, 0),
             // It was the LLM's words that were late.
             (Stage::Tts, Some(CeilingAction::SentWordsInHand)) => (Stage::Ttft, timing.stage(Stage::Ttft).lane),
@@ -81,6 +84,7 @@ impl TurnRecord {
             embedded: is_embedded(waited_for, lane),
             round_trip: agent.health().post(waited_for, lane).and_then(|post| post.round_trip()).map(milliseconds),
             prompt_tokens: stamps.and_then(Stamps::prompt_tokens),
+            broke_off,
             withheld: stamps.is_some_and(Stamps::withheld),
         };
         self.fault = fault(self, culprit.span_name(), evidence).map(str::to_owned);
