@@ -7,6 +7,7 @@ const APPOINTMENT: &str = "appointment visit book booked booking schedule resche
 const PHONE: &str = "phone telephone mobile cell callback call reach text";
 const ACCOUNT: &str = "member membership card account policy insurance id pin ssn social security cvv cvc";
 const NUMBER: &str = "number digits ending ends code keypad phone telephone mobile cell";
+const AMOUNT: &str = "price amount total cost fee balance cents quantity count";
 /// With "name", these make a tool's field a person's.
 const PERSON: &str =
     "first last given family middle full maiden patient parent child customer caller guest member contact";
@@ -25,6 +26,10 @@ pub(super) struct Cues {
     pub name: bool,
     /// Every word is part of a person's name.
     pub only_names: bool,
+    /// It is one word in lower case, in a field that is not about a person: a colour or a status.
+    pub is_label: bool,
+    /// Its field holds a price or a count.
+    pub is_amount: bool,
     pub phone: bool,
     pub account: bool,
     /// Even a few digits are a secret.
@@ -47,6 +52,10 @@ impl Cues {
         Self {
             name: question.into_iter().any(asks_a_name),
             only_names: is_field && (is_asked("surname firstname lastname") || is_asked("name") && is_asked(PERSON)),
+            is_label: is_field
+                && matches!(&words.all[..], [word] if word.text == word.lower)
+                && !(is_asked(PERSON) || is_asked("name names surname firstname lastname who by user owner")),
+            is_amount: is_field && is_asked(AMOUNT) && !is_asked(NUMBER) && words.all.len() <= 3,
             phone: is_named(PHONE) || is_asked(PHONE),
             account,
             // A row's short `id` is no secret, and the LLM must tell rows apart.

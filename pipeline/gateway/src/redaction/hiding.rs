@@ -121,7 +121,7 @@ impl Hiding<'_> {
         let is_pointed_to =
             cues.number || about_birth || run.is_spelled || self.placeholders.has_digits(&run.characters);
         let is_secret = run.digits >= if is_pointed_to { FEWEST_DIGITS } else { ALWAYS_SECRET };
-        if !is_known && (!is_secret || run.is_quantity) {
+        if !is_known && (!is_secret || run.is_quantity || cues.is_amount) {
             return Some((run.words, None));
         }
         if about_birth && !is_known && run.digits <= 8 {

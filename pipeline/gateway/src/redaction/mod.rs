@@ -128,6 +128,7 @@ impl Redactor {
             text.into()
         });
         request::edit(system, request, &mut |text, origin| hiding.hide(text, origin));
+        request::allow_placeholders(request);
         Ok(())
     }
 

@@ -99,7 +99,7 @@ pub(super) fn find(words: &Words, cues: &Cues, labels: &Labels) -> Vec<bool> {
         // "Do" and "An" are surnames too, where the model finds them with a capital in mid-sentence.
         let is_marked = at > 0 && word.has_capital() && !is_caseless && words.has_shape(at - 1, Shape::Letters);
         let may_be = could_be_one(words, at) || is_marked && !word.is_letter() && !word.is("doctor dr mr mrs ms miss");
-        found && may_be || cues.only_names && word.shape == Shape::Letters && !word.is_letter()
+        found && may_be && !cues.is_label || cues.only_names && word.shape == Shape::Letters && !word.is_letter()
     };
     found.into_iter().enumerate().map(is_name).collect()
 }

@@ -29,6 +29,16 @@ pub(super) fn edit(system: &mut Option<String>, request: &mut ChatRequest, edit:
     request.tools.iter_mut().for_each(|tool| tool.description = quoted(&tool.description, &["[\""], edit));
 }
 
+/// Lets a placeholder stand where a whole number is wanted, for servers that hold a model to the schema.
+pub(super) fn allow_placeholders(request: &mut ChatRequest) {
+    let tools = request.tools.iter_mut().filter_map(|tool| tool.parameters.get_mut("properties")?.as_object_mut());
+    for argument in tools.flat_map(Map::values_mut) {
+        if argument["type"] == "integer" && argument.get("enum").is_none() {
+            argument["type"] = ["integer", "string"].into();
+        }
+    }
+}
+
 /// Edits each JSON value that begins with one of `openings`.
 fn quoted(mut rest: &str, openings: &[&str], edit: Edit) -> String {
     let mut text = String::new();

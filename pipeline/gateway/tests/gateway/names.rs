@@ -45,13 +45,17 @@ async fn a_name_is_found_at_the_end_of_a_sentence_longer_than_the_model_reads_at
 async fn what_tools_and_flows_know_is_hidden_and_the_files_own_words_are_not() {
     let desk = Desk::real(&format!("{REDACT}\ngateway.never_redact = ['Imelda Voss', '555-010-9999']")).await;
     let mut request = talk(&["Is Imelda Voss on 555 010 9999? I'm Tobias Wren."]);
-    let row = json!({"id": 412, "firstName": "Hope", "dob": "2019-03-04", "member": 448219, "visit": "2026-03-09T09:30", "note": "Lives with Agnes Dupont."});
+    let row = json!({"id": 412, "color": "green", "price": 12500, "firstName": "Hope", "dob": "2019-03-04", "member": 448219, "visit": "2026-03-09T09:30", "note": "Lives with Agnes Dupont."});
     request.rounds = vec![ToolRound {
         said: "One moment, Tobias.".into(),
         calls: vec![(call("find", json!({"who": "wren"})), row.to_string())],
     }];
     let description = r#"Write it as one of ["Leo Marchetti","Ada Marchetti"]."#.into();
-    request.tools = vec![ToolSpec { name: "answer_question".into(), description, parameters: json!({}) }];
+    request.tools = vec![ToolSpec {
+        name: "answer_question".into(),
+        description,
+        parameters: json!({"properties": {"member": {"type": "integer"}}}),
+    }];
     let notes = "The caller has been asked \"Is it for Felix Oyelaran?\".\nIt is Monday 2026-03-02.\n{\"rows\":[{\"phone\":\"+1 415 555 0132\"}]}";
     desk.ask(Some(notes), request).await;
 
@@ -63,10 +67,13 @@ async fn what_tools_and_flows_know_is_hidden_and_the_files_own_words_are_not() {
         "dr. imelda voss is on 555-010-9999",
         "is imelda voss on 555 010 9999?",
         ":412,",
+        "green",
+        "12500",
         "2026-03-09t09:30",
         "2026-03-02",
     ] {
         assert!(sent.contains(public), "{public}: {sent}");
     }
+    assert_eq!(desk.model.last().tools[0].parameters["properties"]["member"]["type"], json!(["integer", "string"]));
     assert_eq!(desk.given("[PHONE_1]").await, Some("+1 415 555 0132".into()));
 }
