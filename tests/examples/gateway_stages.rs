@@ -50,7 +50,9 @@ fn pick(words: &str) -> &str {
 fn caller_turn() -> String {
     let (name, goods) =
         (format!("{} {}", pick(FIRST_NAMES), pick(LAST_NAMES)), format!("{} {}", pick(KINDS), pick(THINGS)));
-    match fastrand::u8(..4) {
+    match fastrand::u8(..5) {
+        // The cache searches only for a question that is about nobody.
+        3 => format!("Do you {} {goods} or {}?", pick(SERVICES), pick(THINGS)),
         0 => format!("This is {name} calling about the {goods}."),
         1 => format!("You can reach {name} on {}.", [(); 10].map(|()| pick(DIGITS)).join(" ")),
         2 => format!(

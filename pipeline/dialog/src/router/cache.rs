@@ -8,6 +8,7 @@ use antiphon_understand::Heard;
 use parking_lot::RwLock;
 
 use super::Meaning;
+use super::sketch::Sketch;
 
 /// The cosine at which two questions with the same words of substance are one.
 const SAME_TERMS: f32 = 0.75;
@@ -43,12 +44,25 @@ struct Entry {
     hits: AtomicU64,
 }
 
+/// Oldest first. A search reads only the sketches, which lie together, and the few entries that they point to.
+#[derive(Default)]
+struct Entries {
+    sketches: Vec<Sketch>,
+    all: Vec<Entry>,
+}
+
+impl Entries {
+    fn remove(&mut self, range: std::ops::Range<usize>) {
+        self.sketches.drain(range.clone());
+        self.all.drain(range);
+    }
+}
+
 /// One agent's learned answers, in memory. When it is full, the oldest of the least used goes.
 pub struct Cache {
     ttl: Duration,
     max_entries: usize,
-    /// Oldest first.
-    entries: RwLock<Vec<Entry>>,
+    entries: RwLock<Entries>,
     hits: AtomicU64,
     misses: AtomicU64,
 }
@@ -62,7 +76,7 @@ impl Cache {
     /// The answer to the same question, if one is held.
     pub fn probe(&self, meaning: &Meaning, now: Instant) -> Option<Arc<str>> {
         let entries = self.entries.read();
-        let found = self.find(&entries, meaning, now).filter(|_| is_general(meaning));
+        let found = is_general(meaning).then(|| self.find(&entries, meaning, now)).flatten();
         if found.is_some() { &self.hits } else { &self.misses }.fetch_add(1, Relaxed);
         found.map(|entry| {
             entry.hits.fetch_add(1, Relaxed);
@@ -82,22 +96,29 @@ impl Cache {
             return false;
         }
         let mut entries = self.entries.write();
-        entries.retain(|entry| self.is_live(entry, now));
+        let expired = entries.all.iter().take_while(|entry| !self.is_live(entry, now)).count();
+        entries.remove(0..expired);
         if self.find(&entries, meaning, now).is_some() {
             return false;
         }
-        if entries.len() >= self.max_entries {
-            let least_used = (0..entries.len()).min_by_key(|&n| entries[n].hits.load(Relaxed));
-            entries.remove(least_used.unwrap_or(0));
+        if entries.all.len() >= self.max_entries {
+            let least_used = (0..entries.all.len()).min_by_key(|&n| entries.all[n].hits.load(Relaxed)).unwrap_or(0);
+            entries.remove(least_used..least_used + 1);
         }
-        entries.push(Entry { question: meaning.clone(), answer: answer.into(), learned: now, hits: AtomicU64::new(0) });
+        entries.sketches.push(Sketch::of(meaning));
+        entries.all.push(Entry {
+            question: meaning.clone(),
+            answer: answer.into(),
+            learned: now,
+            hits: AtomicU64::new(0),
+        });
         true
     }
 
     /// Since it was made.
     pub fn counts(&self) -> CacheCounts {
         CacheCounts {
-            entries: self.entries.read().len(),
+            entries: self.entries.read().all.len(),
             hits: self.hits.load(Relaxed),
             misses: self.misses.load(Relaxed),
         }
@@ -107,8 +128,10 @@ impl Cache {
         now.saturating_duration_since(entry.learned) < self.ttl
     }
 
-    fn find<'a>(&self, entries: &'a [Entry], meaning: &Meaning, now: Instant) -> Option<&'a Entry> {
-        let near = entries.iter().map(|entry| (entry, entry.question.vector.cosine(&meaning.vector)));
+    fn find<'a>(&self, entries: &'a Entries, meaning: &Meaning, now: Instant) -> Option<&'a Entry> {
+        let sketch = Sketch::of(meaning);
+        let alike = entries.all.iter().zip(&entries.sketches).filter(|(_, other)| sketch.may_match(other));
+        let near = alike.map(|(entry, _)| (entry, entry.question.vector.cosine(&meaning.vector)));
         near.filter(|(entry, cosine)| {
             *cosine >= SAME_TERMS && self.is_live(entry, now) && is_same(&entry.question, meaning, *cosine)
         })

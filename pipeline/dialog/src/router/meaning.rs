@@ -18,6 +18,10 @@ impl Vector {
         Ok(Self(vector.iter().map(|value| (value * ONE).round() as i16).collect()))
     }
 
+    pub fn values(&self) -> &[i16] {
+        &self.0
+    }
+
     pub fn cosine(&self, other: &Self) -> f32 {
         let products = self.0.iter().zip(other.0.iter()).map(|(a, b)| i32::from(*a) * i32::from(*b));
         products.fold(0, i32::wrapping_add) as f32 / (ONE * ONE)

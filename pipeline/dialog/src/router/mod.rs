@@ -5,6 +5,7 @@ mod cache;
 mod classifier;
 mod foreseen;
 mod meaning;
+mod sketch;
 #[cfg(test)]
 mod tests;
 
