@@ -66,6 +66,16 @@ fn steps_that_go_round_with_no_way_out_are_reported() {
 }
 
 #[test]
+fn an_answer_that_is_always_skipped_cannot_be_used() {
+    let error = error_in(
+        "{ expect = 'date', ask = 'When?', goto = 'sure' },
+        { id = 'time', expect = 'time', ask = 'What time?' },
+        { id = 'sure', expect = 'yes_no', ask = 'At {{time}}?', on.no.again = 'time' }",
+    );
+    assert!(error.starts_with("agent.toml:8: this step of `order` uses `time`, which every path"), "{error}");
+}
+
+#[test]
 fn a_transfer_target_cannot_break_out_of_its_header() {
     for target in ["sip:a@b>\\r\\nX: y", "http://desk.example", "sip:"] {
         assert!(load(&format!("transfers.desk = \"{target}\""), &[]).unwrap_err().contains("must be a URI"));
