@@ -10,6 +10,7 @@ use antiphon_tests::mocks::{Fault, Interims, Vendors};
 use crate::desk::{ANSWER, QUESTION, agent, steady_vendors, table, text};
 use crate::{PROVIDERS, assert_no_complaints, for_each, ms, vendors};
 
+const FOR_EVER: Duration = Duration::from_secs(600);
 const STREAMING: [&str; 3] = ["deepgram", "deepgram-flux", "assemblyai"];
 
 /// Real speech with its pauses cut out, so that it is one stretch to every recogniser.
@@ -20,6 +21,9 @@ fn unbroken_speech(length: Duration) -> Vec<i16> {
 }
 
 /// The other stages are on `others`, and so is a standby recogniser if one is named.
+///
+/// A busy machine can put a pause into the speech, and AssemblyAI's mock says nothing of what follows it. So half of
+/// `timeout` must be well inside the 30 s that can be replayed.
 async fn serve(provider: &str, recogniser: &Vendors, others: &Vendors, standby: Option<&str>, timeout: &str) -> Server {
     let mut tables = match provider {
         "openai-realtime" => format!("{}[stt]\n", table("llm", provider, recogniser)),
@@ -45,17 +49,20 @@ async fn speak(call: &mut Call, hearer: &Vendors) {
 
 /// The same, with harm done to `victim` in the middle. It holds its words back, so a slow test cannot be too late.
 async fn speak_through(call: &mut Call, hearer: &Vendors, victim: &Vendors, harm: fn(&Vendors)) {
-    let delay = |by| victim.update(|script| (script.stt.interim_delay, script.stt.final_delay) = (by, by));
-    delay(ms(600_000));
+    delay(victim, FOR_EVER);
     let speech = unbroken_speech(ms(1_600));
     let (_, earlier) = tokio::join!(call.say(&speech), async {
         tokio::time::sleep(ms(800)).await;
         let earlier = hearer.seen().stt_heard.len();
-        delay(Duration::ZERO);
+        delay(victim, Duration::ZERO);
         harm(victim);
         earlier
     });
     is_answered(call, hearer, earlier).await;
+}
+
+fn delay(recogniser: &Vendors, by: Duration) {
+    recogniser.update(|script| (script.stt.interim_delay, script.stt.final_delay) = (by, by));
 }
 
 async fn is_answered(call: &mut Call, hearer: &Vendors, earlier: usize) {
@@ -69,7 +76,7 @@ async fn is_answered(call: &mut Call, hearer: &Vendors, earlier: usize) {
 async fn p1_a_socket_that_dies_while_idle_or_in_mid_utterance_is_reopened_and_loses_no_audio() {
     for_each(&["deepgram", "deepgram-flux", "assemblyai", "openai-realtime"], |provider| async move {
         let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
-        let server = serve(provider, &recogniser, &others, None, "1m").await;
+        let server = serve(provider, &recogniser, &others, None, "16s").await;
         let mut call = server.dial("agent").await;
         recogniser.until(|seen| seen.open_sockets > 0).await;
         recogniser.cut_sockets();
@@ -86,7 +93,7 @@ async fn a_provider_that_is_killed_in_mid_utterance_leaves_all_of_it_to_the_stan
         // Each provider is the standby once, but for the one that cannot be.
         let standby = PROVIDERS[(PROVIDERS.iter().position(|&it| it == provider).unwrap() + 1) % 4];
         let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
-        let server = serve(provider, &recogniser, &others, Some(standby), "1m").await;
+        let server = serve(provider, &recogniser, &others, Some(standby), "16s").await;
         let mut call = server.dial("agent").await;
         speak_through(&mut call, &others, &recogniser, Vendors::kill).await;
         speak(&mut call, &others).await;
@@ -111,17 +118,17 @@ async fn a_stream_that_takes_audio_and_says_nothing_is_replaced_before_the_turn_
 }
 
 #[tokio::test]
-async fn a_recogniser_that_comes_back_after_the_caller_has_finished_still_hears_them() {
-    for_each(&["assemblyai", "openai", "openai-realtime"], |provider| async move {
+async fn a_socket_that_dies_owing_a_final_is_given_the_utterance_and_its_pause_again() {
+    for_each(&["deepgram", "deepgram-flux", "assemblyai", "openai-realtime"], |provider| async move {
         let (recogniser, others) = (steady_vendors().await, steady_vendors().await);
-        let server = serve(provider, &recogniser, &others, None, "1m").await;
+        let server = serve(provider, &recogniser, &others, None, "16s").await;
         let mut call = server.dial("agent").await;
-        recogniser.kill();
-        call.say(&unbroken_speech(ms(800))).await;
-        tokio::time::sleep(ms(700)).await;
-        recogniser.revive();
-        let turn = call.reply().await;
-        assert_eq!([text(&turn["caller_text"]), text(&turn["agent_text"])], [QUESTION, ANSWER]);
+        delay(&recogniser, FOR_EVER);
+        call.say(&unbroken_speech(ms(1_600))).await;
+        let seen = recogniser.until(|seen| seen.stt_heard.iter().any(|&heard| heard >= ms(1_500))).await;
+        delay(&recogniser, Duration::ZERO);
+        recogniser.cut_sockets();
+        is_answered(&mut call, &recogniser, seen.stt_heard.len()).await;
     })
     .await;
 }
