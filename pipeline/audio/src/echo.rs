@@ -6,7 +6,9 @@
 /// The longest echo: 480 ms.
 const DELAYS: usize = 48;
 /// Packets are dated to the block, and a jitter buffer moves them.
-const SLACK: usize = 2;
+const EDGE: usize = 2;
+/// So a delay is known no better than this.
+const SLACK: usize = 2 * EDGE + 1;
 /// Holds the delays, and packets that were sent ahead of the audio that has been heard.
 const RING: usize = 128;
 /// Quieter sound of the agent's (about -40 dBFS) teaches nothing.
@@ -93,7 +95,11 @@ impl EchoGuard {
         // A caller who talks over a known echo must not make it unknown.
         let level =
             if self.proven { level.min(self.expected.max(self.background + MARGIN) - MARGIN / 2.0) } else { level };
-        for (delay, stats) in self.delays.iter_mut().enumerate().filter(|&(delay, _)| sent(delay) > TEACHING_LEVEL) {
+        // Next to a silence of the agent's, a block that is dated a little wrongly would look like no echo.
+        let teaches = |delay: usize| {
+            sent(delay) > TEACHING_LEVEL && sent(delay.saturating_sub(EDGE)) > 0.0 && sent(delay + EDGE) > 0.0
+        };
+        for (delay, stats) in self.delays.iter_mut().enumerate().filter(|&(delay, _)| teaches(delay)) {
             stats.blocks = (stats.blocks + 1.0).min(MEMORY);
             stats.heard.add(level, stats.blocks.recip());
             stats.gain.add(level - sent(delay), stats.blocks.recip());
@@ -102,7 +108,8 @@ impl EchoGuard {
         let judged = self.delays.iter().enumerate().filter(|(_, stats)| stats.blocks >= LEAST_EVIDENCE);
         let best = judged.min_by(|(_, a), (_, b)| a.gain.variance.total_cmp(&b.gain.variance));
         let has_sound = |stats: &Delay| stats.heard.mean > self.background + MARGIN;
-        let is_steady = |stats: &Delay| has_sound(stats) && stats.gain.variance < STEADY_GAIN;
+        // An echo that is known is forgotten only when it has gone, not when a bad line blurs it.
+        let is_steady = |stats: &Delay| has_sound(stats) && (self.proven || stats.gain.variance < STEADY_GAIN);
         let proven = best.filter(|(_, stats)| unexplained(stats) < UNEXPLAINED || is_steady(stats));
         let longest = &self.delays[DELAYS - 1];
         let is_too_early = longest.blocks < LEAST_EVIDENCE || (longest.blocks < MEMORY && has_sound(longest));

@@ -38,7 +38,10 @@ fn listen(line: &[f32], agent: &[f32], nearest_only: bool) -> (Vec<u128>, Vec<f3
     detector.listen_to_nearest_only(nearest_only);
     let mut packets = agent.chunks(160);
     for (n, heard) in (0..).zip(line.chunks(160)) {
-        packets.next().into_iter().for_each(|packet| detector.on_sent(FRAME * n, rms(packet) as u16));
+        // Silence is not reported, and the rest is dated up to 12 ms out.
+        if let Some(level) = packets.next().map(rms).filter(|&level| level > 0.0) {
+            detector.on_sent(FRAME * n + Duration::from_millis(u64::from(n / 70 % 3 * 6)), level as u16);
+        }
         let samples: Vec<i16> = heard.iter().map(|&sample| sample as i16).collect();
         detector.hear(&Frame::split(RATE, &samples).next().unwrap(), false, |edge| {
             onsets.extend(matches!(edge, SpeechEdge::Began(_)).then_some((FRAME * (n + 1)).as_millis()));
@@ -64,7 +67,8 @@ fn t8_an_echo_is_not_speech_and_is_kept_from_the_recogniser() {
 
 #[test]
 fn t8_nor_is_the_echo_of_a_monotone_or_of_what_follows_an_interruption() {
-    let buzz: Vec<f32> = (0..12 * SECOND).map(|n| (n % 64) as f32 * 160.0 - 5_040.0).collect();
+    let swell = |n: usize| 0.7 + 0.3 * (n as f32 / 700.0).sin().abs();
+    let buzz: Vec<f32> = (0..12 * SECOND).map(|n| ((n % 64) as f32 * 160.0 - 5_040.0) * swell(n)).collect();
     let caller = voice("please-try-again", 2_200.0);
     for (kind, mut agent) in [("monotone", buzz), ("voice", voice("demo-congrats", 3_000.0))] {
         // A short greeting, and a reply that stops soon after the caller begins.

@@ -131,6 +131,7 @@ impl State {
             return self.finish_reply(&reply, true, step);
         };
         first.lose_attempt(Loss::Joined, step);
+        self.din.on_join(first.lost.iter().filter(|lost| lost.loss == Loss::Joined).count(), step);
         self.habit = first.endpoint.as_ref().map_or(self.habit, |endpoint| self.habit.max(turn.began - endpoint.last));
         self.replies = self.replies.saturating_sub(1);
         turn.join_after(first, step);

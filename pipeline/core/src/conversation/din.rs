@@ -9,6 +9,8 @@ use crate::turn::Turn;
 use crate::{Action, Moment, Source, Stored};
 
 const MOST_FALSE_STOPS: u32 = 3;
+/// A turn that is joined this often is going on at the sound of the reply, as an echo does.
+const MOST_JOINS: usize = 5;
 /// After this many replies in a row with no sound over them, the line is quiet again.
 const CALM_REPLIES: u32 = 3;
 /// A turn is ended when the recogniser has found no new word in this much of it.
@@ -40,6 +42,12 @@ impl Din {
         self.cuts = if matches!(source, Source::Llm | Source::Fallback) { self.cuts + 1 } else { 0 };
         if self.cuts >= MOST_FALSE_STOPS {
             self.false_stops = MOST_FALSE_STOPS;
+            self.tighten(true, step);
+        }
+    }
+
+    pub(super) fn on_join(&mut self, joins_in_the_turn: usize, step: &mut Step) {
+        if joins_in_the_turn >= MOST_JOINS {
             self.tighten(true, step);
         }
     }

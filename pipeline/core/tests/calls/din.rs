@@ -77,3 +77,11 @@ fn three_calm_replies_loosen_barge_in_again() {
     call.says(42_000, 42_200, "").run();
     assert_eq!((call.times_of(&Action::Tighten(false)).len(), call.times_of(&Action::Pause).len()), (1, 4));
 }
+
+#[test]
+fn sound_that_follows_the_start_of_every_reply_does_not_stop_it_for_ever() {
+    let mut call = agent_replying();
+    (0..9).for_each(|n| _ = call.says(1_450 + n * 600, 1_570 + n * 600, &format!("Echo{n}.")));
+    call.run();
+    assert_eq!((call.times_of(&Action::Pause).len(), call.heard()[0]), (5, REPLY));
+}
