@@ -21,7 +21,9 @@ pub(crate) fn is_plain(words: &str, known: &str) -> bool {
     let is_of_the_time =
         |word: &str| heard.time().is_some() && (is_listed(OF_A_TIME, word) || Heard::new(word).digits(&[]).is_some());
     let is_allowed = |word: &String| is_listed(HARMLESS, word) || known.contains(word) || is_of_the_time(word);
-    said.len() == 1 || (said.iter().all(is_allowed) && !heard.is_question())
+    // "Okay?" waits for more, but a recognizer may put that mark after any lone "yes".
+    (said.len() == 1 && (!heard.is_question() || heard.has_phrase(crate::wording::YES)))
+        || (said.iter().all(is_allowed) && !heard.is_question())
 }
 
 /// The words in lower case, less these phrases.

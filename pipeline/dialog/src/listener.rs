@@ -94,7 +94,9 @@ impl Listener {
                     first.map_or(Reading::Nothing, |first| self.only(|one| one.label() == first.label()))
                 }
             },
-            Expect::Choice if heard.has_phrase(KEEP) && self.candidates.iter().any(|one| one.choice.at.is_some()) => {
+            Expect::Choice
+                if wording::has_any(words, &KEEP) && self.candidates.iter().any(|one| one.choice.at.is_some()) =>
+            {
                 self.not_kept(words)
             }
             Expect::Choice => match self.picked(heard.choice(&self.choices(), self.now)) {
@@ -189,7 +191,11 @@ impl Listener {
         let picks: Vec<_> = words.split(AND).map(|part| self.hear(part).choice(&self.choices(), self.now)).collect();
         let wanted = (0..self.candidates.len()).filter(|&at| is_all || picks.contains(&Pick::One(at)));
         let wanted: Vec<_> = wanted.map(|at| self.candidates[at].value.clone()).collect();
-        if wanted.len() < 2 || heard.has_phrase(KEEP) || heard.request().is_some() { Vec::new() } else { wanted }
+        if wanted.len() < 2 || wording::has_any(words, &KEEP) || heard.request().is_some() {
+            Vec::new()
+        } else {
+            wanted
+        }
     }
 
     /// The one candidate that passes the test.
@@ -208,7 +214,7 @@ impl Listener {
     /// "Keep Monday, cancel the other."
     fn not_kept(&self, words: &str) -> Reading {
         let clauses = words.split([',', '.', ';']).flat_map(|clause| clause.split(AND));
-        let (kept, rest): (Vec<_>, Vec<_>) = clauses.partition(|clause| Heard::new(clause).has_phrase(KEEP));
+        let (kept, rest): (Vec<_>, Vec<_>) = clauses.partition(|clause| wording::has_any(clause, &KEEP));
         let pick = |clauses: Vec<&str>| self.hear(&clauses.join(",")).choice(&self.choices(), self.now);
         match (pick(kept), pick(rest)) {
             (Pick::One(kept), _) if self.candidates.len() == 2 => self.picked(Pick::One(1 - kept)),

@@ -49,6 +49,10 @@ impl Note {
         self.rest.clear();
     }
 
+    pub fn words(&self) -> &str {
+        &self.whole
+    }
+
     /// The words, unless the tasks that they ask for have been counted already.
     pub fn uncounted(&self) -> Option<&str> {
         (!self.is_counted).then_some(&self.whole)

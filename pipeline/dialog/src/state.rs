@@ -59,6 +59,8 @@ pub struct State {
     pub(crate) last_said: String,
     /// What the last reply said of a write.
     pub(crate) news: String,
+    /// The same of the last task, for a caller who asks later.
+    pub(crate) old_news: String,
     pub(crate) news_outcome: Option<String>,
     /// Free text that was put aside to ask whether an urgent rule applies.
     pub(crate) queried_text: Option<String>,

@@ -19,6 +19,8 @@ pub(crate) const JOINTS: [&str; 4] = [AND, " but ", " so ", " because "];
 pub(crate) const AND: &str = " and ";
 /// After a name, these make it somebody else's: "Mia's brother".
 const KIN: [&str; 7] = ["twin", "brother", "sister", "sibling", "little", "big", "older"];
+const PARENTS: [&str; 6] = ["mom", "mum", "mother", "dad", "father", "grand"];
+const OTHER: &str = " other ";
 pub(crate) const SIBLINGS: [&str; 5] = ["twin", "brother", "sister", "sibling", "other child"];
 pub(crate) const THE_OTHER: [&str; 4] = ["the other one", "the other time", "the other appointment", "the other visit"];
 pub(crate) const BOTH: [&str; 4] = ["both", "all of them", "all three", "the two of them"];
@@ -53,7 +55,17 @@ pub(crate) const SHIFTS: [(&str, i8); 13] = [
     ("a day earlier", -1),
 ];
 pub(crate) const YES: &str = "yes";
-pub(crate) const KEEP: &str = "keep";
+pub(crate) const KEEP: [&str; 4] = ["keep", "keeping", "still want the", "still need the"];
+pub(crate) const FOR: &str = "for";
+pub(crate) const WHAT_ABOUT: [&str; 2] = ["what about", "how about"];
+/// These ask whether a write was made.
+pub(crate) const WAS_IT_DONE: [&str; 7] =
+    ["go through", "went through", "gone through", "did you", "did that", "did it", "is it done"];
+/// Words that say no more than whom a task is for.
+pub(crate) const AROUND_A_NAME: &str = "and too now also no not nope yes yeah okay ok oh um uh sorry actually wait i we \
+    d s ll m meant mean said it its is was this that the a an one other another same thing for of with to at as well \
+    please thanks thank you instead rather then next what how about can could would do like need want let lets my our her \
+    his their son daughter child kid twin brother sister sibling appointment visit name called wrong so just";
 pub(crate) const IT: &str = "it";
 pub(crate) const YES_NO: [&str; 2] = ["Yes.", "No."];
 pub(crate) const PLACES: [&str; 3] = ["The first one.", "The second one.", "The third one."];
@@ -72,7 +84,9 @@ pub(crate) fn clauses(words: &str) -> Vec<&str> {
 
 /// The words, in which "Mia's brother" no longer names Mia.
 pub(crate) fn without_kin(words: &str) -> String {
-    KIN.iter().fold(words.replace('’', "'"), |words, kin| words.replace(&format!("'s {kin}"), kin))
+    // "Mia's mom" calls about Mia, unless she goes on to speak of "her brother".
+    let parents = PARENTS.iter().filter(|_| SIBLINGS.iter().chain(&[OTHER]).any(|sibling| words.contains(sibling)));
+    KIN.iter().chain(parents).fold(words.replace('’', "'"), |words, kin| words.replace(&format!("'s {kin}"), kin))
 }
 
 /// A value as it is said. Text in the form of an ISO date or time is said as one.
@@ -139,6 +153,8 @@ pub(crate) fn range(range: &TimeRange, today: Date) -> String {
     });
     parts.join(", ")
 }
+
+pub(crate) const PAST_TIME: &str = "That time has already passed.";
 
 /// What is wrong with a date, as a sentence.
 pub(crate) fn bad_date(bad: BadDate) -> String {

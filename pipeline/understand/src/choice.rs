@@ -224,7 +224,7 @@ fn place_clues(text: &Text, offers: &[Offer]) -> (Vec<Clue>, Vec<usize>) {
                     (false, _) if text.follows(at, &words.numbered) => Some(vec![place]),
                     (false, _) => (is_alone && as_hour.is_empty()).then(|| vec![place]),
                     (true, Some(mention)) if mention.span != (at..number.end) => None,
-                    (true, _) if text.is(number.end, &days.counted) || as_day.is_empty() => {
+                    (true, _) if text.is(number.end, &days.counted) || [0, offers.len()].contains(&as_day.len()) => {
                         (!text.is(at.saturating_sub(1), &text.language.when.idioms)).then(|| vec![place])
                     }
                     // "The second" may be a place or a date.

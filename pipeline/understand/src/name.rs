@@ -120,8 +120,16 @@ pub fn among(text: &Text, names: &[&str]) -> Pick {
         let points = |form: &String| best(form).map_or(0, |likeness| likeness as usize + 1);
         name.iter().map(points).sum::<usize>().max(points(&name.concat()) * name.len())
     };
+    // "Hayden" sounds most like Aiden, and is one letter from Jayden.
+    let distance = |name: &[String]| {
+        let pairs = name.iter().flat_map(|part| heard.iter().map(move |word| strsim::levenshtein(word, part)));
+        pairs.min().unwrap_or(usize::MAX)
+    };
     match names.iter().map(|name| score(name)).max() {
-        Some(top) if top > 0 => Pick::of(those(&|name| score(name) == top)),
+        Some(top) if top > 0 => {
+            let is_far = names.iter().all(|name| score(name) < top || distance(name) > 1);
+            Pick::of(those(&|name| score(name) == top || is_far && score(name) > 0 && distance(name) == 1))
+        }
         _ => Pick::Unclear,
     }
 }

@@ -46,6 +46,12 @@ pub(super) fn read(named: &[(&str, Field<'_>)], entered: &[usize], around: &Surr
             return Err(outline.section.source.error(outline.fields[step].offset, cause));
         }
     }
+    for (flow, outline) in flows.iter().zip(&outlines) {
+        if let Some((step, id)) = use_of_skipped_step(flow) {
+            let cause = format!("this step of `{}` uses `{id}`, which every path to it skips", flow.name);
+            return Err(outline.section.source.error(outline.fields[step].offset, cause));
+        }
+    }
     if let Some((flow, step)) = endless_step(&flows) {
         let cause = format!("this step of `{}` leads back to itself, and no answer or result leads out", names[flow]);
         return Err(outlines[flow].section.source.error(outlines[flow].fields[step].offset, cause));
@@ -260,4 +266,25 @@ fn endless_step(flows: &[Flow]) -> Option<(usize, usize)> {
     let all: Vec<_> =
         (0..flows.len()).flat_map(|flow| (0..flows[flow].steps.len()).map(move |at| (flow, at))).collect();
     all.iter().copied().find(|step| std::iter::successors(onward(step), onward).take(all.len()).any(|at| at == *step))
+}
+
+/// A step that uses the answer of one that is reached only by going back, and that one's id.
+fn use_of_skipped_step(flow: &Flow) -> Option<(usize, &str)> {
+    let mut reached = vec![0, usize::from(flow.rechecks)];
+    for (at, step) in flow.steps.iter().enumerate() {
+        if reached.contains(&at) {
+            let onward = branches(step).filter_map(|branch| match branch.next {
+                Next::Step => Some(at + 1),
+                Next::Skip(later) => Some(later),
+                _ => None,
+            });
+            reached.extend(onward.chain(step.condition.is_some().then_some(at + 1)));
+        }
+    }
+    let steps = || flow.steps.iter().enumerate();
+    let mut skipped = steps().filter(|(at, _)| !reached.contains(at)).filter_map(|(_, step)| step.id.as_deref());
+    skipped.find_map(|id| {
+        let user = steps().find(|(at, step)| reached.contains(at) && step.condition.is_none() && step.uses(id));
+        Some((user?.0, id))
+    })
 }

@@ -50,6 +50,11 @@ impl<'a> Turn<'a> {
         let mut reading = self.first_of_several(&listener, &words).unwrap_or_else(|| self.read(&listener, &words));
         let is_read_back = question.hear_all && question.expect == Expect::YesNo;
         match self.is_plain_yes(question, &listener, &words).filter(|_| is_read_back) {
+            // After "hold on", "okay" or "right" may only mean "I'm back".
+            Some(true) if self.was_waiting && !heard.has_phrase(wording::YES) => {
+                self.put_aside(step);
+                return;
+            }
             Some(true) => reading = Reading::Value(true.into()),
             Some(false) => {
                 // Beside a "yes", another task may be a second wish, so the question is asked again.

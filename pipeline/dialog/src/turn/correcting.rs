@@ -17,7 +17,7 @@ const MAX_CORRECTIONS: u32 = 12;
 impl<'a> Turn<'a> {
     /// Changes the earlier answers that the words give anew. `false` if there are none.
     pub(super) fn correct(&mut self, words: &str, open: &Listener) -> bool {
-        if self.correct_name(words) {
+        if self.correct_name(words, false) {
             return true;
         }
         let (mut note, mut changes) = (Note::new(words), Vec::new());
@@ -110,24 +110,20 @@ impl<'a> Turn<'a> {
         (reading.answers() && reading != Reading::Value(old)).then_some((at, reading))
     }
 
-    /// "No, it's for Leo", where Leo was among the rows that the given name was picked from.
-    pub(super) fn correct_name(&mut self, words: &str) -> bool {
-        let Some(task) = self.task().or(self.state.last_task) else { return false };
-        let Some((giver, candidates)) =
-            self.script.flows[task].needs.and_then(|giver| self.state.namesakes.get_key_value(&giver))
-        else {
-            return false;
-        };
-        let (giver, flow) = (*giver, &self.script.flows[*giver]);
-        let step = &flow.steps[flow.gives[0]];
-        let Some((id, question)) = step.id.as_ref().zip(step.question()) else { return false };
-        let listener = Listener::new(question, candidates.clone(), String::new(), self.scene.now);
-        let Reading::Value(other) = Note::new(words).take(&listener, self.state.given.get(id)) else { return false };
-        self.state.given.insert(id.clone(), other);
-        self.state.used.remove(&giver);
-        self.state.picked = None;
-        self.note(Note::new(words));
-        self.switch_to(task);
+    /// Asks again for a time that has passed on the day beside it. `false` if there is none.
+    pub(super) fn query_past_time(&mut self) -> bool {
+        let answered = self.answered();
+        let past = answered.windows(2).find_map(|pair| {
+            let of_kind = |kind| pair.iter().find(|(_, question, _)| question.expect == kind);
+            let ((_, _, day), (at, question, time)) = (of_kind(Expect::Date)?, of_kind(Expect::Time)?);
+            let moment = wording::moment(&format!("{}T{}", day.as_str()?, time.as_str()?))?;
+            (moment < self.scene.now).then_some((*at, *question))
+        });
+        let Some((at, question)) = past else { return false };
+        let flow = &self.script.flows[self.frame().flow];
+        self.frame_mut().reopen(flow, &[at]);
+        self.progress().asked = true;
+        self.miss(&flow.steps[at], question, wording::PAST_TIME);
         true
     }
 

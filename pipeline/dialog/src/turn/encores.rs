@@ -12,7 +12,9 @@ use crate::note::Note;
 use crate::router::Target;
 use crate::state::{Encore, Picked, Subject};
 use crate::values::Values;
-use crate::wording::{self, AS_WELL, BOTH, IT, MAKE, PEOPLE, PLEASE, PRONOUNS, SIBLINGS, THE_OTHER, TOO, has_any};
+use crate::wording::{
+    self, AS_WELL, BOTH, IT, KEEP, MAKE, PEOPLE, PLEASE, SIBLINGS, THE_OTHER, TOO, WHAT_ABOUT, has_any,
+};
 
 /// More than a `choice` can offer at once.
 const MAX_ENCORES: usize = 10;
@@ -87,14 +89,16 @@ impl<'a> Turn<'a> {
         let task = self.task().filter(|_| !self.frame().serves && question.expect != Expect::Text)?;
         let giver = self.script.flows[task].needs?;
         let clauses = wording::clauses(words);
-        asks_for_more(words).then_some(())?;
         let mut subjects = clauses.iter().map(|clause| self.subject_of(clause, giver)).enumerate();
         let (at, subject) = subjects.find_map(|(at, subject)| Some((at, subject?)))?;
         let (answer, wish) = (clauses[..at].join(" "), clauses[at..].join(" "));
-        asks_for_more(&wish).then_some(())?;
-        let heard = Heard::new(&wish);
-        let is_cued = |flow: &Flow| flow.needs == Some(giver) && flow.cues.iter().any(|cue| heard.has_phrase(cue));
-        self.queue(self.script.flows.iter().position(is_cued).unwrap_or(task), subject, &Note::new(&wish));
+        let cued = self.task_cued_by(&wish).filter(|&cued| self.script.flows[cued].needs == Some(giver));
+        // With no "too", "no, cancel Leo's" is a correction.
+        let follows_answer = !answer.is_empty() && Heard::new(&answer).answer() != Some(false);
+        let is_second = asks_for_more(&wish) || (follows_answer && (cued.is_some() || has_any(&wish, &WHAT_ABOUT)));
+        let is_a_wish = !has_any(&wish, &KEEP) && (cued.is_some() || self.is_only_a_name(&wish, task));
+        (is_second && is_a_wish).then_some(())?;
+        self.queue(cued.unwrap_or(task), subject, &Note::new(&wish));
         Some(answer.trim().trim_end_matches(',').into())
     }
 
@@ -104,15 +108,10 @@ impl<'a> Turn<'a> {
         let heard = Heard::new(&wording::without_kin(clause).replace("'s", ""));
         let named = namesakes.into_iter().flatten().find(|one| heard.has_phrase(one.label()));
         let other_row = self.state.picked.as_ref().and_then(|picked| picked.others.first());
-        let is_owner = |word: &str| {
-            let owner = word.replace('’', "'").strip_suffix("'s").map(str::to_lowercase);
-            owner.is_some_and(|owner| !PRONOUNS.contains(&&*owner) && heard.has_phrase(&owner))
-        };
         match (named, other_row) {
             (Some(one), _) => (one.value != *given).then(|| Subject::Namesake(one.value.clone())),
             (_, Some(row)) if has_any(clause, &THE_OTHER) => Some(Subject::Row(row.clone())),
-            _ if heard.time_range(self.scene.now).is_some() && !has_any(clause, &SIBLINGS) => None,
-            _ => (has_any(clause, &THE_OTHER) || has_any(clause, &SIBLINGS) || clause.split_whitespace().any(is_owner))
+            _ => (has_any(clause, &THE_OTHER) || has_any(clause, &SIBLINGS) || self.name_in(clause).is_some())
                 .then_some(Subject::Stranger),
         }
     }
@@ -161,6 +160,9 @@ impl<'a> Turn<'a> {
         }
         let Encore { task, subject, note } = self.state.encores.remove(0);
         let giver = self.script.flows[task].needs;
+        let namesake =
+            giver.filter(|_| subject == Subject::Stranger).and_then(|giver| self.namesake_in(note.words(), giver));
+        let subject = namesake.map_or(subject, Subject::Namesake);
         // "No, Leo first" may have brought it forward.
         if matches!(&subject, Subject::Namesake(one) if giver.and_then(|giver| self.given_by(giver)) == Some(one)) {
             return self.begin_encore();
@@ -179,7 +181,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    fn queue(&mut self, task: usize, subject: Subject, note: &Note) {
+    pub(super) fn queue(&mut self, task: usize, subject: Subject, note: &Note) {
         let encores = &mut self.state.encores;
         if encores.len() < MAX_ENCORES && !encores.iter().any(|encore| encore.task == task && encore.subject == subject)
         {
@@ -197,7 +199,7 @@ impl<'a> Turn<'a> {
         self.current().and_then(|(flow, _)| own_choice(flow)).is_some_and(|(at, _)| at == self.frame().at)
     }
 
-    fn given_by(&self, giver: usize) -> Option<&Value> {
+    pub(super) fn given_by(&self, giver: usize) -> Option<&Value> {
         self.state.given.get(self.gift_of(giver)?)
     }
 

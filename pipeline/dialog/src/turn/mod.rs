@@ -8,6 +8,7 @@ mod encores;
 mod keys;
 mod missing;
 mod model;
+mod people;
 mod questions;
 mod stepping;
 mod topics;
@@ -41,6 +42,8 @@ pub(crate) struct Turn<'a> {
     reporting: bool,
     /// This reply began by repeating news that was not heard.
     restated: bool,
+    /// The caller had asked for a moment.
+    was_waiting: bool,
     /// What is asked if no flow is left.
     closing: Option<&'a str>,
     /// The reply is whole.
@@ -57,6 +60,7 @@ impl<'a> Turn<'a> {
             script,
             link,
             scene,
+            was_waiting: state.waiting,
             state,
             words: String::new(),
             source: Source::Flow,
@@ -93,6 +97,9 @@ impl<'a> Turn<'a> {
     fn finish(mut self) -> Reply {
         self.state.turns += 1;
         self.remember_row();
+        if !self.state.news.is_empty() {
+            self.state.old_news.clone_from(&self.state.news);
+        }
         if !self.state.waiting {
             self.state.last_said = self.said.join(" ");
         }

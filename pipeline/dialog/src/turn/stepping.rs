@@ -22,6 +22,9 @@ impl<'a> Turn<'a> {
                 return;
             }
             let Some(step) = self.next_step() else { continue };
+            if self.query_past_time() {
+                continue;
+            }
             match &step.action {
                 Action::Nothing => {
                     self.say_filled(step.say.as_ref());

@@ -9,6 +9,7 @@ use crate::frame::Frame;
 use crate::note::Note;
 use crate::router::{Meaning, Route, Target};
 use crate::state::Pending;
+use crate::wording::{self, KEEP, WAS_IT_DONE};
 
 /// Within longer free text, a rule's keyword is part of the text.
 const MOST_WORDS_OF_A_DEMAND: usize = 8;
@@ -75,6 +76,11 @@ impl Turn<'_> {
         let phrases = &self.script.phrases;
         let heard = Heard::new(words).after(if pending == Pending::AnythingElse { &phrases.anything_else } else { "" });
         let is_brief = words.split_whitespace().count() <= MOST_WORDS_OF_A_BARE_ANSWER;
+        let may_ask_of_write = matches!(topic, None | Some(Target::Flow(_))) && !self.state.old_news.is_empty();
+        if may_ask_of_write && !self.restated && wording::has_any(words, &WAS_IT_DONE) {
+            return self.say(&self.state.old_news.clone());
+        }
+        let (topic, guess) = self.lean_on_cues(words, topic, guess);
         // The "book it" of "yes... book it" asks for what has just been done.
         let is_done =
             |topic: &Target| self.restated && is_brief && Some(*topic) == self.state.last_task.map(Target::Flow);
@@ -106,7 +112,7 @@ impl Turn<'_> {
                 self.wait();
             }
             (Some(Request::Goodbye), ..) => self.say_goodbye(),
-            _ if self.correct_name(words) => {}
+            _ if self.correct_name(words, false) => {}
             // It may be the no of "yes... no", which came too late for the write.
             _ if self.restated => {}
             (_, Some(false), Pending::AnythingElse) if suggestion.is_none() || is_brief => self.say_goodbye(),
@@ -126,6 +132,25 @@ impl Turn<'_> {
         }
     }
 
+    /// A cue counts for more once the caller has done a task, or where it stands with a name: "shift Leo's".
+    fn lean_on_cues(
+        &self,
+        words: &str,
+        topic: Option<Target>,
+        guess: Option<Target>,
+    ) -> (Option<Target>, Option<Target>) {
+        let is_urgent = matches!(guess, Some(Target::Rule(rule)) if self.script.rules[rule].urgent);
+        let mut named = wording::clauses(words)
+            .into_iter()
+            .filter(|clause| self.name_in(clause).is_some_and(|name| name.starts_with(char::is_uppercase)));
+        match (topic, named.find_map(|clause| self.task_cued_by(clause))) {
+            _ if is_urgent => (topic, guess),
+            (None, _) if self.state.last_task.is_some() => (self.task_cued_by(words).map(Target::Flow), guess),
+            (None | Some(Target::Rule(_)), Some(task)) => (None, Some(Target::Flow(task))),
+            _ => (topic, guess),
+        }
+    }
+
     fn say_goodbye(&mut self) {
         self.say(&self.script.phrases.goodbye);
         self.hang_up();
@@ -135,6 +160,7 @@ impl Turn<'_> {
         self.state.unmatched = 0;
         match topic {
             Target::Rule(rule) => self.obey(rule),
+            Target::Flow(_) if self.start_two_tasks(words) => {}
             Target::Flow(flow) => self.start(flow, words),
             Target::Answer(answer) => {
                 self.source = Source::Cache;
@@ -175,7 +201,10 @@ impl Turn<'_> {
         if is_needed && !is_under_way {
             // "Now for her brother": the same task, for someone else.
             self.state.notes.iter_mut().for_each(Note::keep_names_only);
-            if !self.correct_name(words) {
+            // "Leo is still coming" names somebody, and asks for nothing.
+            let is_remark = self.namesake_in(words, flow).is_some() || wording::has_any(words, &KEEP);
+            if !self.correct_name(words, false) && !is_remark {
+                self.leave_read_back();
                 self.note(Note::new(words));
                 self.disown(flow);
             }
@@ -188,13 +217,15 @@ impl Turn<'_> {
         if is_under_way || self.task() == Some(flow) {
             return;
         }
+        self.leave_read_back();
+        self.state.old_news.clear();
         self.state.stack.clear();
         self.state.encores.clear();
         self.interpose(flow);
         // A caller who is halfway through saying who they are does not begin again.
         if let Some(serving) = serving.filter(|frame| self.script.flows[flow].needs == Some(frame.flow)) {
             self.state.stack = vec![Frame { begun: true, ..self.frame().clone() }, serving];
-        } else if self.script.flows[flow].needs.is_some() && !self.correct_name(words) {
+        } else if self.script.flows[flow].needs.is_some() && !self.correct_name(words, true) {
             self.refer_back(words);
         }
     }

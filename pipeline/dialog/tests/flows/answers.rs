@@ -144,6 +144,15 @@ async fn a_yes_that_asks_for_a_second_person_writes_only_for_the_first() {
 }
 
 #[tokio::test]
+async fn a_time_that_has_passed_today_is_asked_again() {
+    let shop = Shop::open().await;
+    let mut call = shop.call_about("a flat").await;
+    assert_eq!(call.say("today at eight in the morning").await, "That time has already passed. What time?");
+    assert_eq!(call.say("ten").await, "Friday, March 1st at 10 AM?");
+    assert!(call.say("no, at 7 am").await.starts_with("That time has already passed."));
+}
+
+#[tokio::test]
 async fn flows_that_go_round_are_stopped() {
     assert_eq!(Shop::open().await.call().press("9").await, "Sorry, I can't finish that on this call.");
 }

@@ -77,3 +77,8 @@ fn spelled_letters_may_be_taken_for_those_that_sound_like_them() {
         ],
     );
 }
+
+#[test]
+fn a_name_between_two_others_picks_neither() {
+    assert_eq!(Heard::new("Hayden").name_among(&["Aiden", "Jayden"]), Pick::Several(vec![0, 1]));
+}
