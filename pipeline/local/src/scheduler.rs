@@ -25,6 +25,8 @@ const MOST_THREADS: usize = 8;
 pub enum Stage {
     Llm,
     Stt,
+    /// It takes ten times as long as an embedding, and its result is needed later.
+    Names,
     Meaning,
     Tts,
 }

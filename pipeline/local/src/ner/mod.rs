@@ -160,7 +160,7 @@ impl NameFinder {
     ) -> impl Future<Output = Result<Vec<Vec<Entity>>, ProviderError>> + use<> {
         let labeller = self.labeller.clone();
         let work = async move { labeller.label(&sentences).await };
-        let found = self.scheduler.run(Priority::of(Stage::Meaning, job), work);
+        let found = self.scheduler.run(Priority::of(Stage::Names, job), work);
         let garbled = || ProviderError::new(NAME, FailureKind::Garbled, "the model of names gave no numbers");
         async move { found.await?.ok_or_else(garbled) }
     }
