@@ -97,7 +97,8 @@ impl Turn<'_> {
             Some(Target::Rule(rule)) => self.script.rules[rule].suggest.as_ref(),
             _ => None,
         };
-        let suggestion = guess.zip(suggestion);
+        // A guess that was not answered is not made twice running.
+        let suggestion = guess.filter(|&guess| pending != Pending::Suggestion(guess)).zip(suggestion);
         let is_urgent = matches!(guess, Some(Target::Rule(rule)) if self.script.rules[rule].urgent);
         match (heard.request(), heard.answer(), pending) {
             (_, Some(true), Pending::Suggestion(topic)) => self.take_up(topic, words),
