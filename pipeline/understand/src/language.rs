@@ -161,6 +161,8 @@ pub struct Letters {
 #[serde(deny_unknown_fields)]
 pub struct When {
     pub idioms: List,
+    pub landmarks: List,
+    pub landmarks_in_passing: List,
     pub followers: List,
     pub refusals: List,
     pub refusal_gap: List,

@@ -185,6 +185,9 @@ pub fn range(
     if mentions.is_empty() && !text.has(&text.language.when.any) {
         return None;
     }
+    if has_lost_its_time(text, &mentions) {
+        return None;
+    }
     // "Not Tuesday at 3" gives up that day, and says nothing of other afternoons.
     let refused_days: Vec<_> = mentions
         .iter()
@@ -205,6 +208,13 @@ pub fn range(
     let (times, days): (Vec<_>, Vec<_>) = mentions.into_iter().partition(|mention| mention.kind.is_time());
     range.narrow_times(&times);
     Some(range.narrow_days(&days, today, asked).map(|()| range))
+}
+
+/// Whether a time of day was meant and not read. Taking the whole day would offer hours that the caller ruled out.
+fn has_lost_its_time(text: &Text, mentions: &[&Mention]) -> bool {
+    let words = &text.language.when;
+    !mentions.iter().any(|mention| mention.kind.is_time())
+        && text.find_all(&words.landmarks).iter().any(|((), at)| text.before(at.end, &words.landmarks_in_passing).is_none())
 }
 
 /// "Not before 3" is "from 3".

@@ -150,6 +150,18 @@ fn a_year_that_is_said_is_kept() {
 }
 
 #[test]
+fn a_time_of_day_that_was_misheard_is_not_taken_for_the_whole_day() {
+    check_text(
+        |heard| Some(hours(&heard.time_range(NOW)?.ok()?)),
+        &[
+            ("", &["Next Friday, Arthur School.", "Monday beef or school", "Tuesday, school"]),
+            ("00:00-23:59", &["Friday, there is no school", "Monday, she's off school then"]),
+            ("15:00-23:59", &["Friday after school", "Friday, school ends then, so after 3"]),
+        ],
+    );
+}
+
+#[test]
 fn an_hour_that_is_taken_bounds_those_that_would_suit() {
     check_text(
         |heard| Some(hours(&heard.time_range(NOW)?.ok()?)),
