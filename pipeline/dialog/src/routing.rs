@@ -7,11 +7,13 @@ use antiphon_providers::{Job, ProviderError, Urgency};
 use antiphon_understand::Heard;
 
 use crate::router::{Meaning, Route, Router, Target, Topic};
-use crate::wording::JOINTS;
+use crate::wording::{self, JOINTS};
 use crate::{Link, Lookup, Responder};
 
 /// How many of a turn's clauses are routed alone, besides the whole.
 const MAX_CLAUSES: usize = 6;
+/// How many questions of one turn are answered. Each costs an embedding.
+pub(crate) const MAX_QUESTIONS: usize = 4;
 /// Longer words are also parted at "and" and its like.
 const MOST_WORDS_OF_ONE_THOUGHT: usize = 7;
 /// How long past the `dispatch` ceiling the search may go on. Whether a stored answer is given should not be luck.
@@ -69,13 +71,24 @@ impl Responder {
     /// Embeds a partial, so that routing the same words takes no model.
     pub async fn foresee(&self, words: &str) {
         let Some(embedder) = self.embedder.as_deref().filter(|_| !words.is_empty()) else { return };
-        for part in [words.to_owned()].into_iter().chain(clauses(words)).chain(without_names(words)) {
+        let parts = [words.to_owned()].into_iter().chain(clauses(words)).chain(without_names(words));
+        for part in parts.chain(self.questions_in(words)) {
             if self.foreseen.get(&part).is_none()
                 && let Ok(meaning) = Meaning::of(embedder, &part, Job::new(Urgency::Partial, None)).await
             {
                 self.foreseen.keep(&part, meaning);
             }
         }
+    }
+
+    /// What is routed if the turn asks several things: each question, and the question's own clauses.
+    fn questions_in(&self, words: &str) -> Vec<String> {
+        let all = wording::clauses(words);
+        if all.len() < 2 || self.file.script.answers.is_empty() {
+            return Vec::new();
+        }
+        let asked = all.into_iter().skip_while(|clause| !Heard::new(clause).is_question()).take(MAX_QUESTIONS);
+        asked.flat_map(|one| [one.to_owned()].into_iter().chain(clauses(one)).chain(without_names(one))).collect()
     }
 
     /// A long turn's meaning is a blur of its clauses, one of which may be the request, or an emergency.
