@@ -2,9 +2,12 @@
 
 use antiphon_runtime::{CallRecord, TurnRecord, Update};
 use serde::Serialize;
+use utoipa::ToSchema;
 
-#[derive(Serialize)]
+/// The `data` of one server-sent event.
+#[derive(Serialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[schema(as = LiveEvent)]
 pub enum Event<'a> {
     Call { call: &'a CallRecord },
     CallerWords { call_id: &'a str, turn: u32, text: &'a str },
@@ -27,5 +30,16 @@ impl<'a> Event<'a> {
 
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
+    }
+
+    pub fn to_json_without_details(&self) -> String {
+        match *self {
+            Self::Call { call } => Event::Call { call: &call.without_details() }.to_json(),
+            Self::Ended { call } => Event::Ended { call: &call.without_details() }.to_json(),
+            Self::Turn { call_id, r#final, turn } => {
+                Event::Turn { call_id, r#final, turn: &turn.without_details() }.to_json()
+            }
+            Self::CallerWords { .. } | Self::AgentWords { .. } | Self::Discarded { .. } => self.to_json(),
+        }
     }
 }

@@ -35,6 +35,8 @@ pub struct Metrics {
     started: Counters,
     ended: Counters,
     refused: Counters,
+    diverted: Counters,
+    webhooks: Counters,
     length: Histograms,
     jitter: Histograms,
     loss: Histograms,
@@ -61,6 +63,8 @@ impl Metrics {
             started: counters(own, "calls_started", "Calls taken"),
             ended: counters(own, "calls_ended", "Calls that ended, by cause"),
             refused: counters(own, "calls_refused", "Calls turned away, by reason"),
+            diverted: counters(own, "calls_diverted", "Calls sent to an agent's fallback number"),
+            webhooks: counters(own, "webhooks", "Webhooks delivered, retried and dropped"),
             length: histograms(own, "call_duration_seconds", "The length of each call", CALL_SECONDS),
             jitter: histograms(own, "rtp_jitter_seconds", "Each call's interarrival jitter at its end", JITTER_SECONDS),
             loss: histograms(own, "rtp_loss_ratio", "The share of each call's packets that were lost", LOSS_RATIOS),
@@ -121,6 +125,16 @@ impl Metrics {
     /// Counts a call that was turned away.
     pub fn call_refused(&self, reason: &'static str) {
         self.refused.get_or_create(&labels([("reason", reason)])).inc();
+    }
+
+    /// Counts a call that was turned away, and sent to its agent's fallback number.
+    pub fn call_diverted(&self, agent: &str) {
+        self.diverted.get_or_create(&labels([("agent", agent)])).inc();
+    }
+
+    /// Counts what came of an attempt at a webhook.
+    pub fn webhook(&self, agent: &str, event: &str, result: &str) {
+        self.webhooks.get_or_create(&labels([("agent", agent), ("event", event), ("result", result)])).inc();
     }
 
     /// Counts a call whose record was not stored.

@@ -6,14 +6,16 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
+use utoipa_axum::routes;
 
-use super::{Problem, Shared};
+use super::{Problem, Routes, Shared};
 
 const COOKIE: &str = "antiphon_token=";
+const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 const CORS: [(HeaderName, &str); 5] = [
-    (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, DELETE"),
-    (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, traceparent, range"),
-    (header::ACCESS_CONTROL_EXPOSE_HEADERS, "location, retry-after"),
+    (header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, DELETE"),
+    (header::ACCESS_CONTROL_ALLOW_HEADERS, "authorization, content-type, idempotency-key, traceparent, range"),
+    (header::ACCESS_CONTROL_EXPOSE_HEADERS, "location, retry-after, idempotent-replayed"),
     (header::ACCESS_CONTROL_MAX_AGE, "600"),
     (header::VARY, "origin"),
 ];
@@ -46,12 +48,29 @@ impl Access {
         }
         let Some(origin) = headers.get(header::ORIGIN) else { return Ok(()) };
         let origin = origin.to_str().unwrap_or("null");
-        let is_own = origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host));
-        if is_own || self.origins.iter().any(|allowed| allowed.origin().ascii_serialization() == origin) {
+        if is_at(origin, host) || self.origins.iter().any(|allowed| allowed.origin().ascii_serialization() == origin) {
             Ok(())
         } else {
             refuse(&format!("the origin {origin}"))
         }
+    }
+
+    /// A site is let in so that its visitors can call an agent. To dial out or drive calls, it needs a token.
+    fn check_change(&self, request: &Request) -> Result<(), Problem> {
+        let (path, headers) = (request.uri().path(), request.headers());
+        let changes = !request.method().is_safe() && path.starts_with("/api/") && path != "/api/session";
+        // The browser's own word holds even behind a proxy that rewrites `Host`.
+        let is_foreign = match (text(headers, FETCH_SITE), text(headers, header::ORIGIN)) {
+            (Some(site), _) => !["same-origin", "none"].contains(&site),
+            (None, Some(origin)) => !is_at(origin, text(headers, header::HOST).unwrap_or_default()),
+            (None, None) => false,
+        };
+        // A browser adds the cookie unasked, so it proves nothing about the page.
+        if changes && is_foreign && !bearer(headers).is_some_and(|offered| self.is_token(offered)) {
+            let cause = "another site's page may change things only by sending the server's token as `Authorization`";
+            return Err(Problem::new(StatusCode::FORBIDDEN, cause));
+        }
+        Ok(())
     }
 
     fn is_our_name(&self, host: &str) -> bool {
@@ -63,13 +82,15 @@ impl Access {
         })
     }
 
+    fn is_token(&self, offered: &str) -> bool {
+        self.token.as_ref().is_some_and(|token| offered.as_bytes().ct_eq(token.as_bytes()).into())
+    }
+
     fn check_token(&self, headers: &HeaderMap) -> Result<(), Problem> {
-        let Some(token) = &self.token else { return Ok(()) };
-        let bearer = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
-        let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
         let cookies = text(headers, header::COOKIE).unwrap_or_default().split(';');
-        let mut offered = bearer.into_iter().chain(cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE)));
-        if offered.any(|offered| offered.as_bytes().ct_eq(token.as_bytes()).into()) {
+        let cookies = cookies.filter_map(|cookie| cookie.trim().strip_prefix(COOKIE));
+        let mut offered = bearer(headers).into_iter().chain(cookies);
+        if self.token.is_none() || offered.any(|offered| self.is_token(offered)) {
             Ok(())
         } else {
             Err(Problem::new(
@@ -78,6 +99,15 @@ impl Access {
             ))
         }
     }
+}
+
+fn is_at(origin: &str, host: &str) -> bool {
+    origin.split_once("://").is_some_and(|(_, authority)| authority.eq_ignore_ascii_case(host))
+}
+
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = text(headers, header::AUTHORIZATION)?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
@@ -91,7 +121,8 @@ pub(super) fn add_headers(response: &mut Response, headers: impl IntoIterator<It
 pub(super) async fn guard(State(site): Shared, request: Request, next: Next) -> Result<Response, Problem> {
     site.access.check_site(request.headers())?;
     let origin = request.headers().get(header::ORIGIN).cloned();
-    let mut response = match site.access.check_token(request.headers()) {
+    let verdict = site.access.check_token(request.headers()).and_then(|()| site.access.check_change(&request));
+    let mut response = match verdict {
         // A preflight never carries the token.
         _ if request.method() == Method::OPTIONS => StatusCode::NO_CONTENT.into_response(),
         Ok(()) => next.run(request).await,
@@ -105,8 +136,13 @@ pub(super) async fn guard(State(site): Shared, request: Request, next: Next) -> 
     Ok(response)
 }
 
-/// Trades the token for a cookie, since `EventSource` and `<audio>` cannot send a header.
-pub(super) async fn open_session(State(site): Shared, headers: HeaderMap) -> impl IntoResponse {
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(open_session))
+}
+
+/// Trade the token for a cookie, since `EventSource` and `<audio>` cannot send a header
+#[utoipa::path(post, path = "/api/session", responses((status = 204, description = "The cookie is set")))]
+async fn open_session(State(site): Shared, headers: HeaderMap) -> impl IntoResponse {
     let by_tls = text(&headers, header::ORIGIN).is_some_and(|origin| origin.starts_with("https:"));
     let secure = if by_tls { "; Secure" } else { "" };
     let cookie = |token| [(header::SET_COOKIE, format!("{COOKIE}{token}; Path=/; HttpOnly; SameSite=Strict{secure}"))];

@@ -6,13 +6,25 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
+use utoipa_axum::routes;
 
-use super::{Problem, Shared};
+use super::{Problem, Routes, Shared};
+use crate::feed;
 
 const PING_EVERY: Duration = Duration::from_secs(2);
 const MOST_WATCHERS: usize = 256;
 
-pub(super) async fn stream(State(site): Shared) -> Result<impl IntoResponse, Problem> {
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(watch_events))
+}
+
+/// Every call's events, as they happen
+#[utoipa::path(get, path = "/api/events", responses(
+    (status = 200, description = "A stream that does not end, with a ping every 2 s", body = feed::Event,
+        content_type = "text/event-stream"),
+    (status = 503, description = "256 streams are open already"),
+))]
+async fn watch_events(State(site): Shared) -> Result<impl IntoResponse, Problem> {
     if site.board.feed.receiver_count() >= MOST_WATCHERS {
         return Err(Problem::unavailable(format!("{MOST_WATCHERS} event streams are open already")));
     }

@@ -1,11 +1,20 @@
 //! The page, the API, the text endpoint and WHIP.
 
 mod access;
+mod body;
 mod calls;
 mod completions;
+mod control;
+mod description;
+mod dialling;
 mod events;
+mod json;
+mod messages;
+mod outcomes;
 mod page;
 mod problem;
+mod status;
+mod twilio;
 mod whip;
 
 use std::collections::HashMap;
@@ -13,19 +22,21 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use access::Access;
-use antiphon_telephony::{WebRtcListener, WebRtcSession};
+use antiphon_telephony::{Dialer, Media, SipListener, WebRtcListener, WebRtcSession};
+use axum::body::Bytes;
 use axum::extract::State;
-use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
-use axum::routing::{delete, get, post};
-use axum::{Json, Router, middleware};
+use axum::http::StatusCode;
+use axum::{Router, middleware};
+use body::JsonBody;
 use parking_lot::Mutex;
 use problem::Problem;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::net::TcpListener;
+pub use twilio::TwilioArgs;
+use utoipa_axum::router::OpenApiRouter;
 
 use crate::serve::Args;
-use crate::switchboard::Switchboard;
+use crate::switchboard::{Desk, Switchboard};
 
 struct Site {
     board: Arc<Switchboard>,
@@ -34,12 +45,34 @@ struct Site {
     webrtc: WebRtcListener,
     /// Browsers' calls, by id.
     sessions: Mutex<HashMap<String, WebRtcSession>>,
+    /// Held from the look-up of an idempotency key until it is claimed.
+    keyed_calls: tokio::sync::Mutex<()>,
     sip: SocketAddr,
+    dialer: Dialer,
     ice_servers: Vec<Value>,
     jaeger_url: Option<String>,
+    description: Bytes,
 }
 
 type Shared = State<Arc<Site>>;
+/// Routes with their entries in the OpenAPI description, so that neither can be added without the other.
+type Routes = OpenApiRouter<Arc<Site>>;
+
+impl Site {
+    fn desk(&self, name: &str) -> Result<&Desk, Problem> {
+        self.board.named(name).ok_or(Problem::not_found("no agent has this name; see /api/server"))
+    }
+
+    /// Uses the store off the threads that carry calls.
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Switchboard) -> Result<T, String> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let board = self.board.clone();
+        let done = tokio::task::spawn_blocking(move || work(&board)).await;
+        done.unwrap_or_else(|cause| Err(cause.to_string())).map_err(Problem::unavailable)
+    }
+}
 
 pub async fn bind(address: SocketAddr) -> Result<TcpListener, String> {
     TcpListener::bind(address).await.map_err(|cause| match cause.kind() {
@@ -50,68 +83,41 @@ pub async fn bind(address: SocketAddr) -> Result<TcpListener, String> {
     })
 }
 
-pub fn routes(board: Arc<Switchboard>, webrtc: WebRtcListener, sip: SocketAddr, args: &Args) -> Router {
+pub fn routes(board: Arc<Switchboard>, media: Media, webrtc: WebRtcListener, sip: &SipListener, args: &Args) -> Router {
+    let guarded = [
+        status::routes(),
+        access::routes(),
+        calls::routes(),
+        dialling::routes(),
+        control::routes(),
+        messages::routes(),
+        outcomes::routes(),
+        events::routes(),
+        description::routes(),
+        completions::routes(),
+        whip::routes(),
+    ];
+    let open = [page::routes(), status::probes(), twilio::routes(board.clone(), media, &args.twilio)];
+    let (guarded, guarded_entries) = guarded.into_iter().fold(Routes::new(), Routes::merge).split_for_parts();
+    let (open, open_entries) = open.into_iter().fold(Routes::new(), Routes::merge).split_for_parts();
     let site = Arc::new(Site {
         board,
         access: Access::new(args.token.clone(), &args.allow_origin),
         completions: completions::Completions::default(),
         webrtc,
         sessions: Mutex::default(),
-        sip,
+        keyed_calls: tokio::sync::Mutex::default(),
+        sip: sip.local_addr(),
+        dialer: sip.dialer(),
         ice_servers: args.ice_server.clone(),
         jaeger_url: args.jaeger.as_ref().map(|url| url.as_str().trim_end_matches('/').to_owned()),
+        description: description::write(guarded_entries, open_entries).into(),
     });
-    let description = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
-    Router::new()
-        .route("/api/server", get(server))
-        .route("/api/session", post(access::open_session))
-        .route("/api/calls", get(calls::list))
-        .route("/api/calls/{id}", get(calls::one))
-        .route("/api/calls/{id}/recording", get(calls::recording))
-        .route("/api/stats", get(calls::stats))
-        .route("/api/events", get(events::stream))
-        .route("/api/openapi.json", get(description))
-        .route("/v1/chat/completions", post(completions::complete))
-        .route("/v1/models", get(completions::models))
-        .route("/whip/{agent}", post(whip::offer))
-        .route("/whip/{agent}/{id}", delete(whip::hang_up))
-        .route("/metrics", get(metrics))
-        .method_not_allowed_fallback(async || {
-            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
-        })
+    let wrong_method = async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method");
+    guarded
+        .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(site.clone(), access::guard))
-        .route("/healthz", get("ok\n"))
-        .route("/readyz", get(readiness))
+        .merge(open.method_not_allowed_fallback(wrong_method))
         .fallback(page::file)
         .with_state(site)
-}
-
-async fn readiness(State(site): Shared) -> impl IntoResponse {
-    if site.board.is_ready() { (StatusCode::OK, "ready\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "not ready\n") }
-}
-
-async fn metrics(State(site): Shared) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, crate::metrics::CONTENT_TYPE)], site.board.metrics.render())
-}
-
-async fn server(State(site): Shared) -> Json<Value> {
-    let agents = site.board.desks.iter().map(|desk| {
-        let cache = desk.agent.get().and_then(|agent| agent.cache_counts());
-        json!({
-            "name": desk.file.name,
-            "numbers": desk.file.numbers,
-            "budget_ms": desk.file.budget.turn.as_millis() as u64,
-            "ready": desk.agent.get().is_some(),
-            "record": desk.file.record,
-            "cache": cache.map(|counts| json!({"entries": counts.entries, "hits": counts.hits, "misses": counts.misses})),
-        })
-    });
-    Json(json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "ready": site.board.is_ready(),
-        "agents": agents.collect::<Vec<_>>(),
-        "ice_servers": site.ice_servers,
-        "jaeger_url": site.jaeger_url,
-        "sip": site.sip,
-    }))
 }

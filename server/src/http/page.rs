@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use axum::http::{HeaderName, Uri, header};
 use axum::response::{IntoResponse, Response};
+use utoipa_axum::routes;
 
-use super::Problem;
 use super::access::add_headers;
+use super::{Problem, Routes};
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/page.rs"));
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
@@ -19,6 +20,14 @@ const HEADERS: [(HeaderName, &str); 5] = [
     (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
 ];
 
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(file))
+}
+
+/// The call page and the dashboard
+#[utoipa::path(get, path = "/", operation_id = "get_page", responses(
+    (status = 200, description = "The page", body = String, content_type = "text/html"),
+))]
 pub(super) async fn file(uri: Uri) -> Result<Response, Problem> {
     let name = Some(uri.path().trim_start_matches('/')).filter(|name| !name.is_empty()).unwrap_or("index.html");
     let content = content(name).ok_or(Problem::not_found("nothing is here; /api/openapi.json lists the routes"))?;

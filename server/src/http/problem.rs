@@ -4,12 +4,21 @@ use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use utoipa::ToSchema;
 
-pub(super) struct Problem(StatusCode, String);
+/// A refusal.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Problem {
+    #[serde(skip)]
+    pub(super) status: StatusCode,
+    /// The cause.
+    pub(super) error: String,
+}
 
 impl Problem {
     pub(super) fn new(status: StatusCode, cause: impl ToString) -> Self {
-        Self(status, cause.to_string())
+        Self { status, error: cause.to_string() }
     }
 
     pub(super) fn bad_request(cause: impl ToString) -> Self {
@@ -39,9 +48,9 @@ impl From<PathRejection> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = (self.0, Json(serde_json::json!({"error": self.1}))).into_response();
-        let advice = match self.0 {
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "5")),
+        let mut response = (self.status, Json(&self)).into_response();
+        let advice = match self.status {
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "5")),
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             _ => None,
         };

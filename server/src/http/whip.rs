@@ -1,6 +1,6 @@
 //! A browser's call: one offer and answer in WHIP's form (RFC 9725), and a DELETE to hang up.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use antiphon_runtime::CallInfo;
 use antiphon_telephony::{Answered, OfferError};
@@ -9,15 +9,30 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::IntoResponse;
+use utoipa_axum::routes;
 
-use super::{Problem, Shared};
-use crate::switchboard::Refused;
+use super::calls::CallId;
+use super::status::AgentName;
+use super::{Problem, Routes, Shared, body};
 
 const SDP: &str = "application/sdp";
-const OFFER_LIMIT: usize = 64 * 1024;
-const OFFER_PATIENCE: Duration = Duration::from_secs(10);
+const OFFER_KIB: usize = 64;
 
-pub(super) async fn offer(
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(start_browser_call)).routes(routes!(end_browser_call))
+}
+
+/// Start a WebRTC call
+#[utoipa::path(post, path = "/whip/{agent}", params(AgentName),
+    request_body(content = String, content_type = "application/sdp", description = "The offer, of 64 KiB at most"),
+    responses(
+        (status = 201, description = "The answer", body = String, content_type = "application/sdp", headers(
+            ("Location" = String, description = "Where to send the DELETE that hangs up."),
+        )),
+        (status = 503, description = "The agent is full, not ready or switched off"),
+    ),
+)]
+async fn start_browser_call(
     State(site): Shared,
     agent: Result<Path<String>, PathRejection>,
     headers: HeaderMap,
@@ -25,10 +40,10 @@ pub(super) async fn offer(
 ) -> Result<impl IntoResponse, Problem> {
     let began = Instant::now();
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let offer = read(body).await?;
-    let desk = site.board.named(&agent?).ok_or(Problem::not_found("no agent has this name; see /api/server"))?;
-    let media_type = header("content-type").and_then(|value| value.split(';').next());
-    if !media_type.is_some_and(|media_type| media_type.trim().eq_ignore_ascii_case(SDP)) {
+    let offer = String::from_utf8(body::read(body, OFFER_KIB).await?.into());
+    let offer = offer.map_err(|_| OfferError::Malformed("it is not UTF-8 text".into()))?;
+    let desk = site.desk(&agent?)?;
+    if !body::has_type(&headers, SDP) {
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("send the offer as {SDP}")));
     }
     let Answered { sdp, session, connected } = site.webrtc.answer(&offer).await?;
@@ -37,15 +52,18 @@ pub(super) async fn offer(
     let traceparent = header("traceparent").map(str::to_owned);
     let info = CallInfo {
         transport: "webrtc",
-        sip_call_id: None,
         from: "browser".into(),
         to: name.clone(),
         traceparent,
         began,
+        ..CallInfo::default()
     };
-    let admitted = site.board.admit(desk, info).map_err(|refused| match refused {
-        Refused::NotReady => Problem::unavailable("the agent is not ready for calls"),
-        Refused::Full | Refused::Overloaded => Problem::unavailable("all lines are busy"),
+    let admitted = site.board.admit(desk, info).map_err(|refused| {
+        // A browser cannot be redirected to a phone, but its user can dial one.
+        match desk.file.fallback.number.as_deref().and_then(|uri| uri.strip_prefix("tel:")) {
+            Some(number) => Problem::unavailable(format!("{refused}; please call {number}")),
+            None => Problem::unavailable(refused),
+        }
     })?;
     let (id, carrier) = (admitted.id.clone(), site.clone());
     let location = format!("/whip/{name}/{id}");
@@ -57,20 +75,18 @@ pub(super) async fn offer(
     Ok((StatusCode::CREATED, [(header::CONTENT_TYPE, SDP.to_owned()), (header::LOCATION, location)], sdp))
 }
 
-pub(super) async fn hang_up(
+/// End a WebRTC call
+#[utoipa::path(delete, path = "/whip/{agent}/{id}", params(AgentName, CallId), responses(
+    (status = 200, description = "The call is ending"),
+    (status = 404, description = "No live call has this id"),
+))]
+async fn end_browser_call(
     State(site): Shared,
     path: Result<Path<(String, String)>, PathRejection>,
 ) -> Result<StatusCode, Problem> {
     let Path((_, id)) = path?;
     site.sessions.lock().get(&id).ok_or(Problem::not_found("no live call has this id"))?.close();
     Ok(StatusCode::OK)
-}
-
-async fn read(body: Body) -> Result<String, Problem> {
-    let read = tokio::time::timeout(OFFER_PATIENCE, axum::body::to_bytes(body, OFFER_LIMIT)).await;
-    let bytes = read.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the offer did not arrive within 10 s"))?;
-    let text = String::from_utf8(bytes.map_err(|_| OfferError::TooLarge)?.into());
-    Ok(text.map_err(|_| OfferError::Malformed("it is not UTF-8 text".into()))?)
 }
 
 impl From<OfferError> for Problem {

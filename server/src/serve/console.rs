@@ -42,6 +42,16 @@ impl Console {
     pub fn ready(&self, desks: &[Desk], sip: SocketAddr, web: SocketAddr) {
         let dial: Vec<_> = desks.iter().map(|desk| format!("sip:{}@{sip}", desk.file.name)).collect();
         self.say(format!("Ready. Open http://{web} or dial {}", dial.join(" or ")));
+        desks.iter().filter(|desk| !desk.is_on()).for_each(|desk| self.switched(desk));
+    }
+
+    pub fn switched(&self, desk: &Desk) {
+        let name = &desk.file.name;
+        self.say(match (desk.is_on(), &desk.file.fallback.number) {
+            (true, _) => format!("`{name}` is switched on."),
+            (false, Some(uri)) => format!("`{name}` is switched off by API, and its calls go to {uri}."),
+            (false, None) => format!("`{name}` is switched off by API, and its calls are refused."),
+        });
     }
 
     pub fn call_started(&self, call: &CallRecord) {

@@ -21,9 +21,9 @@ use crate::metrics::Metrics;
 use crate::store::Store;
 use crate::switchboard::{Desk, Switchboard};
 use crate::telemetry::Telemetry;
-use crate::{check, http};
+use crate::{calls_out, check, http};
 
-/// How long far ends have to acknowledge our hanging up.
+/// How long far ends have to acknowledge our hanging up, and webhooks to hear of it.
 const PATIENCE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
@@ -38,16 +38,16 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut sip = SipListener::bind(args.sip, &media).await?;
     let web = http::bind(args.http).await?;
     let webrtc = WebRtcListener::bind(args.webrtc_address(), args.public_address, &media).await?;
-    let metrics = Arc::new(Metrics::new(media));
+    let metrics = Arc::new(Metrics::new(media.clone()));
     let counted = metrics.clone();
     let store = Store::open(&args.data, move || counted.record_dropped())?;
-    store.end_lost_calls()?;
     let node = Node::new(args.trace_frames, args.delays());
-    let board = Arc::new(Switchboard::new(files, node, args.max_calls, store, metrics));
+    let board = Arc::new(Switchboard::open(files, node, args.max_calls, store, metrics)?);
+    calls_out::connect(board.node(), sip.dialer());
 
     let (sip_address, web_address) = (sip.local_addr(), web.local_addr().map_err(|cause| cause.to_string())?);
     board.console.say(format!("SIP   sip:{sip_address}\nHTTP  http://{web_address}\nRTC   {}", webrtc.local_addr()));
-    let routes = http::routes(board.clone(), webrtc.clone(), sip_address, &args);
+    let routes = http::routes(board.clone(), media, webrtc.clone(), &sip, &args);
     let warming = async {
         warm(&board, &quotas, &args.data).await?;
         board.console.ready(&board.desks, sip_address, web_address);
@@ -63,8 +63,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     board.stopping.cancel();
     board.calls.close();
     tokio::join!(board.calls.wait(), sip.close(PATIENCE), webrtc.close(PATIENCE));
+    tokio::task::block_in_place(|| board.store.close());
+    board.webhooks.close(PATIENCE).await;
     tokio::task::block_in_place(|| {
-        board.store.close();
         board.console.close();
         telemetry.shutdown();
     });

@@ -17,7 +17,7 @@ pub(super) struct RedactedCopy {
 impl RedactedCopy {
     /// The original has no turn yet.
     pub(super) fn new(redactor: RecordRedactor, original: Arc<Mutex<CallRecord>>) -> Self {
-        let copy = Arc::new(Mutex::new(original.lock().clone()));
+        let copy = Arc::new(Mutex::new(original.lock().without_details()));
         Self { redactor, original, copy, stale: Notify::new() }
     }
 
@@ -43,6 +43,6 @@ impl RedactedCopy {
         let mut original = self.original.lock().clone();
         let redacted = tokio::spawn(self.redactor.clone().redact(original.clone())).await;
         original.turns.clear();
-        *self.copy.lock() = redacted.unwrap_or(original);
+        *self.copy.lock() = redacted.unwrap_or_else(|_| original.without_details());
     }
 }

@@ -1,6 +1,7 @@
 //! An agent behind OpenAI's chat completions, so that it can be evaluated with the tools that teams have.
 
 mod conversations;
+mod models;
 mod refusal;
 mod request;
 mod wire;
@@ -18,13 +19,14 @@ use axum::response::sse::{Event, Sse};
 use axum::response::{IntoResponse, Response};
 use conversations::Conversations;
 use futures_util::{StreamExt, stream};
-use refusal::Refusal;
-use request::Request;
-use serde_json::{Value, json};
+use refusal::{ChatError, Refusal};
+use request::{ChatRequest, Request};
+use serde::Serialize;
 use tokio::sync::{Semaphore, mpsc};
-use wire::{Arrival, Summary, Wire};
+use utoipa_axum::routes;
+use wire::{Arrival, ChatCompletion, Details, Summary, Wire};
 
-use super::{Shared, Site};
+use super::{Routes, Shared, Site};
 
 const PING_EVERY: Duration = Duration::from_secs(2);
 /// They take no call's line.
@@ -50,13 +52,23 @@ enum Piece {
     End(Result<Summary, Refusal>),
 }
 
-pub(super) async fn models(State(site): Shared) -> Json<Value> {
-    let files = site.board.desks.iter().map(|desk| &desk.file);
-    let models = files.map(|file| json!({"id": file.name, "object": "model", "created": 0, "owned_by": file.tenant}));
-    Json(json!({"object": "list", "data": models.collect::<Vec<_>>()}))
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(complete_chat)).routes(routes!(models::list_models))
 }
 
-pub(super) async fn complete(State(site): Shared, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
+/// An agent's reply to a conversation, in OpenAI's protocol
+///
+/// Its tools really run.
+#[utoipa::path(post, path = "/v1/chat/completions", request_body = ChatRequest, responses(
+    (status = 200, description = "The reply, or with `stream` its chunks and then `[DONE]`", content(
+        (ChatCompletion = "application/json"),
+        ("text/event-stream"),
+    )),
+    (status = 401, description = "The token is missing or wrong"),
+    (status = 403, description = "The origin is not allowed"),
+    (status = "default", description = "A refusal, in OpenAI's form", body = ChatError),
+))]
+async fn complete_chat(State(site): Shared, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
     let arrival = Arrival::now();
     let mut request = Request::read(body).await?;
     let unknown = || Refusal::new(StatusCode::NOT_FOUND, "model_not_found", "no agent has this name; see /v1/models");
@@ -88,7 +100,8 @@ async fn write(
 ) {
     let earlier = site.completions.conversations.before(&request);
     let Request { messages, from, max_tokens, .. } = &request;
-    let asked = TextRequest { messages: messages.clone(), from: from.clone(), max_tokens: *max_tokens, traceparent };
+    let (messages, from, messages_to) = (messages.clone(), from.clone(), Some(site.board.inbox.clone()));
+    let asked = TextRequest { messages, from, max_tokens: *max_tokens, traceparent, messages_to };
     let ((sender, mut words), mut text) = (mpsc::channel::<String>(1), String::new());
     let passing = async {
         while let Some(more) = words.recv().await {
@@ -113,9 +126,7 @@ async fn write(
         if then.is_none() {
             site.completions.conversations.keep(&request, &text, Arc::new(state));
         }
-        let details = json!({
-            "source": source, "tools": tools, "step": step, "outcome": outcome, "then": then, "continued": earlier.is_some(),
-        });
+        let details = Details { source, tools, step, outcome, then, continued: earlier.is_some() };
         Summary { finish_reason: if is_cut { "length" } else { "stop" }, usage, details }
     });
     if !site.board.stopping.is_cancelled() {
@@ -135,9 +146,13 @@ async fn whole(mut wire: Wire, mut pieces: mpsc::Receiver<Piece>) -> Result<Resp
                 wire.note_words();
                 text += &more;
             }
-            Piece::End(summary) => return Ok(Json(wire.whole(&text, summary?)).into_response()),
+            Piece::End(summary) => return Ok(Json(wire.whole(text, summary?)).into_response()),
         }
     }
+}
+
+fn data(body: impl Serialize) -> Event {
+    Event::default().data(serde_json::to_string(&body).unwrap_or_default())
 }
 
 /// The headers wait for the first words or the first ping, so that an early failure still gets its status.
@@ -155,12 +170,11 @@ async fn in_chunks(mut wire: Wire, mut pieces: mpsc::Receiver<Piece>) -> Result<
         let has_ended = is_over(&piece);
         Some((piece, (pieces, has_ended)))
     });
-    let data = |json: Value| Event::default().data(json.to_string());
     let events = stream::iter([first]).chain(rest).flat_map(move |piece| {
         stream::iter(match piece {
             None => vec![Event::default().comment("ping")],
-            Some(Piece::Words(words)) => vec![data(wire.words(&words))],
-            Some(Piece::End(Err(refusal))) => vec![data(refusal.to_json())],
+            Some(Piece::Words(words)) => vec![data(wire.words(words))],
+            Some(Piece::End(Err(refusal))) => vec![data(refusal.body())],
             Some(Piece::End(Ok(summary))) => {
                 wire.last_chunks(summary).into_iter().map(data).chain([Event::default().data("[DONE]")]).collect()
             }

@@ -4,7 +4,24 @@ use antiphon_runtime::TextError;
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::http::Problem;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ChatError {
+    #[schema(inline)]
+    error: Cause,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Cause {
+    message: String,
+    r#type: &'static str,
+    param: Option<&'static str>,
+    code: &'static str,
+}
 
 pub(in crate::http) struct Refusal {
     status: StatusCode,
@@ -27,13 +44,20 @@ impl Refusal {
         Self { retry_after: Some(5), ..Self::new(StatusCode::SERVICE_UNAVAILABLE, "unavailable", message) }
     }
 
-    pub(super) fn to_json(&self) -> Value {
+    pub(super) fn body(&self) -> ChatError {
         let kind = match self.status.as_u16() {
             429 => "rate_limit_error",
             500.. => "server_error",
             _ => "invalid_request_error",
         };
-        json!({"error": {"message": self.message, "type": kind, "param": null, "code": self.code}})
+        ChatError { error: Cause { message: self.message.clone(), r#type: kind, param: None, code: self.code } }
+    }
+}
+
+/// A body that came too slowly, or was too large.
+impl From<Problem> for Refusal {
+    fn from(Problem { status, error }: Problem) -> Self {
+        Self::new(status, if status == StatusCode::REQUEST_TIMEOUT { "timeout" } else { "too_large" }, error)
     }
 }
 
@@ -54,6 +78,6 @@ impl IntoResponse for Refusal {
         let retry_after = self.retry_after.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]);
         // A client's own retry would run the tools that wrote once more.
         let is_final = (self.status == StatusCode::BAD_GATEWAY).then_some([("x-should-retry", "false")]);
-        (self.status, retry_after, is_final, Json(self.to_json())).into_response()
+        (self.status, retry_after, is_final, Json(self.body())).into_response()
     }
 }

@@ -1,20 +1,104 @@
 //! Reads a request for a chat completion. Fields that only tune a model, such as `temperature`, are ignored.
 
-use std::time::Duration;
-
 use antiphon_providers::{Message, Role};
 use axum::body::Body;
-use axum::http::StatusCode;
-use serde_json::Value;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use utoipa::ToSchema;
 
 use super::Refusal;
+use crate::http::{body, json};
 
-const BODY_LIMIT: usize = 1 << 20;
-const BODY_PATIENCE: Duration = Duration::from_secs(10);
+const BODY_KIB: usize = 1024;
 const MOST_MESSAGES: usize = 1_000;
 /// In bytes, of a message or of those from one speaker in a row.
 const LONGEST_MESSAGE: usize = 32_000;
-const MOST_TOKENS: u64 = 32_768;
+const MOST_TOKENS: u32 = 32_768;
+
+/// OpenAI's request. Other fields, such as `temperature`, are ignored.
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ChatRequest {
+    /// The agent's name.
+    model: String,
+    /// They end with the user's.
+    #[schema(min_items = 1, max_items = 1000, inline)]
+    messages: Vec<ChatMessage>,
+    #[serde(default)]
+    stream: bool,
+    #[serde(default)]
+    #[schema(inline)]
+    stream_options: StreamOptions,
+    #[schema(minimum = 1, maximum = 32768)]
+    max_completion_tokens: Option<u32>,
+    #[schema(minimum = 1, maximum = 32768)]
+    max_tokens: Option<u32>,
+    /// Tells apart conversations that have the same messages.
+    #[serde(default)]
+    user: String,
+    #[serde(default)]
+    #[schema(inline)]
+    metadata: Metadata,
+    #[serde(default)]
+    #[schema(inline)]
+    nvext: Extensions,
+    #[schema(minimum = 1, maximum = 1)]
+    n: Option<u32>,
+    #[schema(inline)]
+    response_format: Option<ResponseFormat>,
+    #[serde(default)]
+    #[schema(value_type = Vec<Object>, max_items = 0)]
+    tools: Vec<IgnoredAny>,
+    #[serde(default)]
+    #[schema(value_type = Vec<Object>, max_items = 0)]
+    functions: Vec<IgnoredAny>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ChatMessage {
+    #[schema(pattern = "^(system|developer|user|assistant)$")]
+    role: String,
+    #[schema(inline)]
+    content: Option<Content>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "it must be text, or a list of parts with `text`")]
+enum Content {
+    Text(String),
+    Parts(Vec<ChatPart>),
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ChatPart {
+    text: Option<String>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+struct StreamOptions {
+    /// Adds a last chunk with `usage`.
+    #[serde(default)]
+    include_usage: bool,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+struct Metadata {
+    /// The caller's number.
+    #[serde(default)]
+    from: String,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+struct Extensions {
+    /// With `timing`, the reply or its last chunk has `nvext.timing`.
+    #[serde(default)]
+    extra_fields: Vec<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct ResponseFormat {
+    #[schema(pattern = "^text$")]
+    r#type: Option<String>,
+}
 
 pub(super) struct Request {
     pub(super) model: String,
@@ -30,61 +114,42 @@ pub(super) struct Request {
 
 impl Request {
     pub(super) async fn read(body: Body) -> Result<Self, Refusal> {
-        let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 10 s");
-        let large = |_| Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "the body may be 1 MiB at most");
-        let read = tokio::time::timeout(BODY_PATIENCE, axum::body::to_bytes(body, BODY_LIMIT)).await;
-        let bytes = read.map_err(late)?.map_err(large)?;
-        let json = serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes));
-        let json = json.map_err(|cause| Refusal::invalid(format!("the body is not JSON: {cause}")))?;
-        Self::from_json(&json).map_err(Refusal::invalid)
+        json::parse(&body::read(body, BODY_KIB).await?).and_then(Self::check).map_err(Refusal::invalid)
     }
 
-    fn from_json(body: &Value) -> Result<Self, String> {
-        if ["tools", "functions"].iter().any(|key| body[key].as_array().is_some_and(|tools| !tools.is_empty())) {
+    fn check(asked: ChatRequest) -> Result<Self, String> {
+        if !asked.tools.is_empty() || !asked.functions.is_empty() {
             return Err("`tools` is not supported: the agent runs the tools in its own file".into());
         }
-        if field(body, "n", "a number", Value::as_u64)?.is_some_and(|choices| choices != 1) {
+        if asked.n.is_some_and(|choices| choices != 1) {
             return Err("`n` must be 1".into());
         }
-        if field(body, "response_format.type", "text", Value::as_str)?.is_some_and(|format| format != "text") {
+        if asked.response_format.and_then(|format| format.r#type).is_some_and(|format| format != "text") {
             return Err("`response_format` is not supported: the agent answers in speech".into());
         }
-        let text = |path| field(body, path, "text", Value::as_str).map(|text| text.map(String::from));
-        let switch = |path| field(body, path, "true or false", Value::as_bool).map(Option::unwrap_or_default);
-        let count = |json: &Value| json.as_u64().filter(|count| (1..=MOST_TOKENS).contains(count));
-        let count = |path| field(body, path, &format!("a whole number from 1 to {MOST_TOKENS}"), count);
-        let extra_fields = field(body, "nvext.extra_fields", "a list", Value::as_array)?;
-        let listed = field(body, "messages", "a list", Value::as_array)?.ok_or("`messages` is missing")?;
+        let limits = [("max_completion_tokens", asked.max_completion_tokens), ("max_tokens", asked.max_tokens)];
+        if let Some((name, _)) = limits.iter().find(|(_, most)| most.is_some_and(|n| n == 0 || n > MOST_TOKENS)) {
+            return Err(format!("`{name}` must be a whole number from 1 to {MOST_TOKENS}"));
+        }
         Ok(Self {
-            model: text("model")?.ok_or("`model` is missing: give the agent's name")?,
-            messages: messages(listed)?,
-            user: text("user")?.unwrap_or_default(),
-            from: text("metadata.from")?.unwrap_or_default(),
-            max_tokens: count("max_completion_tokens")?.or(count("max_tokens")?).map(|count| count as u32),
-            stream: switch("stream")?,
-            wants_usage: switch("stream_options.include_usage")?,
-            wants_timing: extra_fields.is_some_and(|fields| fields.iter().any(|field| field == "timing")),
+            model: asked.model,
+            messages: messages(asked.messages)?,
+            user: asked.user,
+            from: asked.metadata.from,
+            max_tokens: asked.max_completion_tokens.or(asked.max_tokens),
+            stream: asked.stream,
+            wants_usage: asked.stream_options.include_usage,
+            wants_timing: asked.nvext.extra_fields.iter().any(|field| field == "timing"),
         })
     }
 }
 
-/// The value at a dotted path. Null is the same as left out.
-fn field<'a, T>(
-    body: &'a Value,
-    path: &str,
-    kind: &str,
-    read: impl Fn(&'a Value) -> Option<T>,
-) -> Result<Option<T>, String> {
-    let value = Some(path.split('.').fold(body, |value, key| &value[key])).filter(|value| !value.is_null());
-    value.map(|value| read(value).ok_or_else(|| format!("`{path}` must be {kind}"))).transpose()
-}
-
-fn messages(listed: &[Value]) -> Result<Vec<Message>, String> {
+fn messages(listed: Vec<ChatMessage>) -> Result<Vec<Message>, String> {
     if listed.len() > MOST_MESSAGES {
         return Err(format!("`messages` may have {MOST_MESSAGES} entries at most"));
     }
-    let read = |(at, json)| message(json).map_err(|cause| format!("`messages[{at}]` {cause}"));
-    let mut listed = listed.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+    let read = |(at, listed)| message(listed).map_err(|cause| format!("`messages[{at}]` {cause}"));
+    let mut listed = listed.into_iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
     listed.sort_by_key(|message| message.role != Role::System);
     if listed.last().is_none_or(|last| last.role != Role::User || last.text.is_empty()) {
         return Err("`messages` must end with some words from the user".into());
@@ -102,20 +167,19 @@ fn messages(listed: &[Value]) -> Result<Vec<Message>, String> {
     }
 }
 
-fn message(json: &Value) -> Result<Message, &'static str> {
-    let role = match json["role"].as_str() {
-        Some("system" | "developer") => Role::System,
-        Some("user") => Role::User,
-        Some("assistant") => Role::Assistant,
+fn message(listed: ChatMessage) -> Result<Message, &'static str> {
+    let role = match &*listed.role {
+        "system" | "developer" => Role::System,
+        "user" => Role::User,
+        "assistant" => Role::Assistant,
         _ => return Err("must have the role `system`, `developer`, `user` or `assistant`"),
     };
-    let text = match &json["content"] {
-        Value::String(text) => Some(text.clone()),
-        Value::Array(parts) => {
-            parts.iter().map(|part| part["text"].as_str()).collect::<Option<Vec<_>>>().map(|parts| parts.join("\n"))
+    let text = match listed.content {
+        Some(Content::Text(text)) => Some(text),
+        Some(Content::Parts(parts)) => {
+            parts.into_iter().map(|part| part.text).collect::<Option<Vec<_>>>().map(|parts| parts.join("\n"))
         }
-        Value::Null if role == Role::Assistant => Some(String::new()),
-        _ => None,
+        None => (role == Role::Assistant).then(String::new),
     };
     Ok(Message::new(role, text.ok_or("must have text, and only text, as its `content`")?.trim()))
 }
