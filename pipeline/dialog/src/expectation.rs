@@ -50,7 +50,7 @@ impl Expectation {
             || listener.candidates.iter().flat_map(|one| &one.choice.words).cloned().collect::<Vec<_>>().join(" ");
         match listener.expect {
             Expect::YesNo => "yes yeah correct no".into(),
-            Expect::Date | Expect::TimeRange => format!("{WEEKDAYS} {MONTHS} tomorrow week before after school work"),
+            Expect::Date | Expect::TimeRange => format!("{WEEKDAYS} {MONTHS} tomorrow week before after"),
             Expect::PastDate => MONTHS.into(),
             Expect::Name | Expect::Text => named(),
             Expect::Choice => {

@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 use antiphon_providers::{ChatRequest, LlmEvent};
 use tokio::sync::mpsc;
 
+/// How long the store may take over a message.
+pub(crate) const STORING: Duration = Duration::from_secs(10);
+
 /// What a reply answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Input {
@@ -14,6 +17,10 @@ pub enum Input {
     Keys(String),
     /// The transfer that the last reply asked for did not go through.
     TransferFailed,
+    /// The call has begun, and the agent speaks first.
+    Opening,
+    /// An answering machine has beeped.
+    Machine,
 }
 
 /// What made a reply.
@@ -49,12 +56,38 @@ pub struct ToolRun {
     pub arguments: serde_json::Value,
     /// `ok`, or the branch that it took.
     pub result: String,
+    /// What it came back with.
+    pub outcome: antiphon_tools::Outcome,
     /// It may have changed something.
     pub writes: bool,
     /// When it began.
     pub began: Instant,
     /// How long it took.
     pub took: Duration,
+}
+
+/// A message for the staff.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    /// The number to call back.
+    pub call_back: Option<String>,
+    /// That number was read back, and the caller said yes.
+    pub confirmed: bool,
+    /// Who left it.
+    pub name: Option<String>,
+    /// What it says.
+    pub text: String,
+    /// It should not wait.
+    pub urgent: bool,
+    /// [`Message::FROM_CALLER`] or [`Message::UNKNOWN_WRITE`].
+    pub kind: &'static str,
+}
+
+impl Message {
+    /// A flow took it.
+    pub const FROM_CALLER: &'static str = "caller";
+    /// A write may or may not have happened, and somebody must look.
+    pub const UNKNOWN_WRITE: &'static str = "unknown_write";
 }
 
 /// A search for an answer that needs no language model.
@@ -105,6 +138,11 @@ pub trait Link: Send + Sync {
 
     /// Reports a tool's run.
     async fn ran(&self, run: ToolRun);
+
+    /// Stores a message, and says whether it would now survive a crash. It comes only after [`Link::settle`].
+    async fn keep_message(&self, _message: Message) -> bool {
+        false
+    }
 
     /// The W3C trace context to send to tools.
     fn traceparent(&self) -> Option<String>;

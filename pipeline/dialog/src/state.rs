@@ -3,26 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use crate::Expectation;
 use crate::frame::Frame;
 use crate::llm::Exchanges;
 use crate::note::Note;
 use crate::router::Target;
 use crate::values::Candidate;
+use crate::{Context, Expectation, Transfer};
 
 /// Who is calling, and on what line.
 #[derive(Clone, Debug, Default)]
 pub struct Caller {
     /// The call's id.
     pub call_id: String,
-    /// Their number.
+    /// Their number, also when we called them.
     pub from: String,
     /// When the call began.
     pub now: jiff::Timestamp,
     /// The line can be transferred.
     pub can_transfer: bool,
+    /// What the call brought for the file's `[vars]`. Other names are disregarded.
+    pub variables: BTreeMap<String, String>,
+    /// We made the call.
+    pub outbound: bool,
+    /// It has come back from our own transfer.
+    pub came_back: bool,
 }
 
 /// Where a call stands between two replies.
@@ -71,6 +77,25 @@ pub struct State {
     pub(crate) expectation: Expectation,
     pub(crate) step: Option<String>,
     pub(crate) outcome: Option<String>,
+    pub(crate) context: Context,
+    /// The tools of `[start]` have all ended.
+    pub(crate) has_start: bool,
+    /// The LLM has been told what they found.
+    pub(crate) is_briefed: bool,
+    pub(crate) transfer: Option<Transfer>,
+    pub(crate) keys: Option<String>,
+    pub(crate) is_recording_stopped: bool,
+    pub(crate) values: BTreeMap<String, Value>,
+    pub(crate) insight: Insight,
+}
+
+/// What the last reply made of what it answered.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Insight {
+    pub flow: Option<String>,
+    pub asked: Option<String>,
+    pub understood: Map<String, Value>,
+    pub scores: Vec<(String, f32)>,
 }
 
 /// One of the caller's rows, and those that it was picked from.
@@ -113,6 +138,8 @@ pub(crate) enum Pending {
     Rest(String),
     /// Whether the LLM was right to restate the answer so.
     Restatement(String),
+    /// Nothing: keys were sent, and the flow goes on at whatever is heard.
+    Resume,
 }
 
 impl State {
@@ -140,5 +167,55 @@ impl State {
     /// The outcome that the last reply reached, as the agent file names it.
     pub fn outcome(&self) -> Option<String> {
         self.outcome.clone()
+    }
+
+    /// The transfer that the last reply asked for.
+    pub fn transfer(&self) -> Option<&Transfer> {
+        self.transfer.as_ref()
+    }
+
+    /// The name of its target.
+    pub fn target(&self) -> Option<String> {
+        self.transfer.as_ref().map(|transfer| transfer.name.clone())
+    }
+
+    /// The keys to send once the last reply, which may have had no words, has been played.
+    pub fn keys_to_send(&self) -> Option<&str> {
+        self.keys.as_deref()
+    }
+
+    /// A step has stopped the recording.
+    pub fn is_recording_stopped(&self) -> bool {
+        self.is_recording_stopped
+    }
+
+    /// Where notes for the LLM are added.
+    pub fn context(&self) -> Context {
+        self.context.clone()
+    }
+
+    /// The latest answer to each question of the call that has an `id`, by `flow.id`.
+    pub fn values(&self) -> &BTreeMap<String, Value> {
+        &self.values
+    }
+
+    /// The flow that was open before the last reply, or else the first that it began.
+    pub fn flow(&self) -> Option<String> {
+        self.insight.flow.clone()
+    }
+
+    /// The step that was open before the last reply.
+    pub fn asked(&self) -> Option<String> {
+        self.insight.asked.clone()
+    }
+
+    /// What the last reply made of the caller's words: a `topic`, a `guess`, `answers` by step, a `request`, or `missed`.
+    pub fn understood(&self) -> Option<Value> {
+        (!self.insight.understood.is_empty()).then(|| self.insight.understood.clone().into())
+    }
+
+    /// The topics that were nearest to those words, the best first.
+    pub fn scores(&self) -> Vec<(String, f32)> {
+        self.insight.scores.clone()
     }
 }

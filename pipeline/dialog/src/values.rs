@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use antiphon_agent::script::{Among, Flow, Question};
+use antiphon_agent::script::{Among, Condition, Flow, Question};
 use antiphon_agent::{Filter, Part, Template};
 use antiphon_understand::Choice;
 use serde_json::Value;
 
 use crate::frame::Frame;
-use crate::llm::Scene;
+use crate::scene::Scene;
 use crate::wording;
 
 /// One thing that a `choice` or a `name` can pick.
@@ -47,7 +47,7 @@ impl<'a> Values<'a> {
             "today" => Some(self.scene.now.date().to_string()),
             _ => None,
         };
-        let Some(mut value) = self.named(&path[0]) else { return built_in.into() };
+        let Some(mut value) = self.named(&path[0]).or(self.scene.facts.get(&path[0])) else { return built_in.into() };
         for name in &path[1..] {
             value = match (value, name.parse::<usize>()) {
                 (Value::Array(_), Ok(at)) => &value[at],
@@ -59,28 +59,33 @@ impl<'a> Values<'a> {
         value.clone()
     }
 
-    pub fn holds(&self, path: &[String]) -> bool {
-        match self.get(path) {
-            Value::Null => false,
-            Value::Bool(on) => on,
-            Value::Number(number) => number.as_f64() != Some(0.0),
-            Value::String(text) => !text.is_empty(),
-            Value::Array(items) => !items.is_empty(),
-            Value::Object(_) => true,
-        }
+    pub fn holds(&self, condition: &Condition) -> bool {
+        self.is_set(&condition.path) == condition.holds
+    }
+
+    /// Variables are all text, so "false" and "0" are how one is turned off.
+    pub fn is_set(&self, path: &[String]) -> bool {
+        let value = self.get(path);
+        is_true(&value) && !(path[0] == "vars" && (value == "false" || value == "0"))
     }
 
     /// The template, for the caller to hear.
     pub fn spoken(&self, template: &Template) -> String {
-        self.fill(template, |value, filter| wording::value(&value, filter, self.scene.now.date()))
+        self.fill(template, |path, filter| wording::value(&self.get(path), filter, self.scene.now.date()))
     }
 
-    /// The template, for a tool. A lone value keeps its type, and dates stay in ISO form.
+    /// The template, for a tool. A lone value keeps its type.
     pub fn argument(&self, template: &Template) -> Value {
-        if let [Part::Value { path, filter: None }] = template.parts() {
-            return self.get(path);
+        match template.during(self.scene.period()).parts() {
+            [Part::Value { path, filter: None }] => self.get(path),
+            _ => self.written(template).into(),
         }
-        let text = self.fill(template, |value, filter| {
+    }
+
+    /// The template, for a machine to read. Dates stay in ISO form.
+    pub fn written(&self, template: &Template) -> String {
+        self.fill(template, |path, filter| {
+            let value = self.get(path);
             let at = value.as_str().and_then(wording::moment);
             match (value, filter, at) {
                 (_, Some(Filter::Date), Some(at)) => at.date().to_string(),
@@ -90,8 +95,7 @@ impl<'a> Values<'a> {
                 (Value::Null, ..) => String::new(),
                 (other, ..) => other.to_string(),
             }
-        });
-        text.into()
+        })
     }
 
     /// All that a question can pick from.
@@ -127,11 +131,29 @@ impl<'a> Values<'a> {
         own.map_or_else(|| self.given.get(name), Option::as_ref)
     }
 
-    fn fill(&self, template: &Template, put: impl Fn(Value, Option<Filter>) -> String) -> String {
-        let parts = template.parts().iter().map(|part| match part {
+    pub fn fill(&self, template: &Template, put: impl Fn(&[String], Option<Filter>) -> String) -> String {
+        let parts = template.during(self.scene.period()).parts().iter().map(|part| match part {
             Part::Text(text) => text.clone(),
-            Part::Value { path, filter } => put(self.get(path), *filter),
+            Part::Value { path, filter } => put(path, *filter),
+            Part::ByHours(_) => String::new(),
         });
         parts.collect()
     }
+}
+
+/// It is there, and is neither false, zero nor empty.
+pub(crate) fn is_true(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(on) => *on,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(_) => true,
+    }
+}
+
+/// The text with a space for each line break or other control character.
+pub(crate) fn one_line(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ").trim().into()
 }

@@ -66,6 +66,26 @@ pub(crate) const AROUND_A_NAME: &str = "and too now also no not nope yes yeah ok
     d s ll m meant mean said it its is was this that the a an one other another same thing for of with to at as well \
     please thanks thank you instead rather then next what how about can could would do like need want let lets my our her \
     his their son daughter child kid twin brother sister sibling appointment visit name called wrong so just";
+/// The caller is going for something, and will be back.
+pub(crate) const FETCHING: [&str; 16] = [
+    "let me find",
+    "let me get my",
+    "let me get the",
+    "let me get it",
+    "let me grab",
+    "let me look for",
+    "let me look it up",
+    "let me go get",
+    "let me go find",
+    "let me check my",
+    "let me check the",
+    "go get my",
+    "need to grab",
+    "have to find my",
+    "need to find my",
+    "still looking",
+];
+pub(crate) const HESITATIONS: [&str; 8] = ["um", "uh", "oh", "okay", "ok", "sorry", "please", "hmm"];
 pub(crate) const IT: &str = "it";
 pub(crate) const YES_NO: [&str; 2] = ["Yes.", "No."];
 pub(crate) const PLACES: [&str; 3] = ["The first one.", "The second one.", "The third one."];

@@ -1,5 +1,6 @@
 //! `examples/clinic`, called over SIP. `scripts/bench clinic` makes all thirty of the parents' calls.
 
+mod after_hours;
 mod parent;
 mod records;
 mod voices;
@@ -17,8 +18,12 @@ const MIAS_BIRTHDAY: &str = "03042016";
 /// Two servers' models on two cores would starve each other into their timeouts.
 static CORES: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
-fn clinic() -> Antiphon {
-    Antiphon::file(repository("examples/clinic/agent.toml")).env("CLINIC_TIME_ZONE", "UTC")
+/// The example, with these tables laid over it. A parent who rings again has not come back from a transfer.
+fn clinic(changes: &str) -> Antiphon {
+    let example = repository("examples/clinic/agent.toml");
+    let clinic = Antiphon::agent(&format!("include = {example:?}\ncalls_out.came_back_within = '0s'\n{changes}"));
+    let targets = [("CLINIC_DESK", "desk"), ("CLINIC_NURSE", "nurse"), ("CLINIC_ON_CALL", "on-call")];
+    clinic.env("CLINIC_TIME_ZONE", "UTC").envs(targets.map(|(name, user)| (name, format!("sip:{user}@127.0.0.1"))))
 }
 
 async fn press(call: &mut Call, keys: &str) -> Value {
@@ -37,7 +42,7 @@ async fn answered(server: &Server, number: &str) -> Call {
 #[tokio::test(flavor = "multi_thread")]
 async fn spoken_calls_move_book_cancel_and_confirm() {
     let _cores = CORES.lock().await;
-    let (clinic, mut parents) = (clinic(), parents()[..4].to_vec());
+    let (clinic, mut parents) = (clinic(""), parents()[..4].to_vec());
     let server = clinic.serve().await;
     let records = Records::open(&clinic);
     records.enrol(&parents);
@@ -62,7 +67,7 @@ async fn spoken_calls_move_book_cancel_and_confirm() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_keypad_reaches_a_person_and_cancels_a_visit_for_good() {
     let _cores = CORES.lock().await;
-    let clinic = clinic().env("CLINIC_DESK", "sip:desk@127.0.0.1");
+    let clinic = clinic("[hours]\ndaily = '00:00-24:00'\nholidays = []");
     let server = clinic.serve().await;
     zero_transfers_by_refer_and_a_refusal_brings_the_agent_back(&server).await;
     a_kill_after_the_agent_says_that_it_is_done_loses_nothing(&clinic, server).await;

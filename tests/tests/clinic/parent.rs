@@ -159,6 +159,8 @@ impl Parent {
             }
             "" if asked.starts_with(&format!("Would you like to {}", self.task)) => say(self.yes()),
             "" => say(self.opening),
+            // Outside office hours, this is how the agent gives up.
+            _ if flow == "after_hours" => None,
             "number" if wants_keys || self.number == "keys" => Some(Move::Press(format!("{}#", self.phone))),
             "number" if self.number == "member" => say(&spell(&self.member_id())),
             "number" if self.number == "caller" => say(&spell(self.phone)),

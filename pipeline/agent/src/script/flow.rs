@@ -31,6 +31,17 @@ pub struct Flow {
     pub steps: Vec<Step>,
 }
 
+impl Flow {
+    /// Whether anything that it says or does depends on the value of this name.
+    pub fn uses(&self, name: &str) -> bool {
+        let branches = self.steps.iter().flat_map(|step| &step.on).map(|(_, branch)| branch).chain(&self.on_fail);
+        let questions = self.steps.iter().filter_map(Step::question);
+        let others = questions.flat_map(|question| [&question.assume, &question.retry, &question.keypad]);
+        let mut paths = branches.map(|branch| &branch.say).chain(others).flatten().flat_map(Template::paths);
+        self.steps.iter().any(|step| step.uses(name)) || paths.any(|path| path[0] == name)
+    }
+}
+
 /// One step: it may say something, then acts, then goes on.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
@@ -76,7 +87,12 @@ impl Step {
                 Given::Filled(template) => Some(template),
                 Given::Fixed(_) => None,
             })),
-            Action::Nothing | Action::Transfer(_) => {}
+            Action::Message(message) => {
+                templates.extend([&message.text].into_iter().chain(&message.call_back).chain(&message.name));
+                templates.extend(if let Given::Filled(urgent) = &message.urgent { Some(urgent) } else { None });
+            }
+            Action::SendKeys(keys) => templates.push(keys),
+            Action::Nothing | Action::Transfer(_) | Action::StopRecording => {}
         }
         let paths = templates.into_iter().flat_map(Template::paths);
         paths.chain(self.condition.iter().map(|condition| &condition.path[..])).any(|path| path[0] == name)
@@ -108,6 +124,25 @@ pub enum Action {
     },
     /// It transfers the call to the target of this name.
     Transfer(String),
+    /// It stores a message for the staff.
+    Message(Box<MessageForm>),
+    /// It sends keys, and waits for the other side to speak.
+    SendKeys(Template),
+    /// It stops the call's recording for good.
+    StopRecording,
+}
+
+/// What a message is made of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MessageForm {
+    /// What it says.
+    pub text: Template,
+    /// The number to call back.
+    pub call_back: Option<Template>,
+    /// Who left it.
+    pub name: Option<Template>,
+    /// It is urgent if this holds, as an `if` does.
+    pub urgent: Given,
 }
 
 /// What a step gives a tool as an argument.
@@ -136,6 +171,10 @@ pub struct Question {
     pub hear_all: bool,
     /// Phrases that may stand beside a yes to a `hear_all` question.
     pub allow: Vec<String>,
+    /// Phrases that mean yes to this question.
+    pub yes: Vec<String>,
+    /// Phrases that mean no to it.
+    pub no: Vec<String>,
     /// How many characters `digits` or a `code` may have. Empty allows any number. For a `phone`, the lengths of other
     /// numbers that are taken too.
     pub lengths: Vec<usize>,

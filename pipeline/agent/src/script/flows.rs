@@ -37,7 +37,7 @@ pub(super) fn read(named: &[(&str, Field<'_>)], entered: &[usize], around: &Surr
         }
         let values = chain.iter().flat_map(|&flow| outlines[flow].given()).collect();
         let fields = chain.iter().chain([&index]).flat_map(|&flow| outlines[flow].fields_known(around.tools)).collect();
-        let scope = Scope { flows: &names, steps: &outline.ids, at: None, values, fields };
+        let scope = Scope { steps: &outline.ids, values, fields, ..around.scope.clone() };
         flows.push(outline.flow(names[index], needs[index], &scope, around)?);
     }
     for (flow, outline) in flows.iter().zip(&outlines) {
@@ -186,6 +186,8 @@ fn recheck(ask: Template, needed: usize) -> Step {
         keypad: None,
         hear_all: false,
         allow: Vec::new(),
+        yes: Vec::new(),
+        no: Vec::new(),
         lengths: Vec::new(),
         among: None,
         offer: 1,
@@ -202,7 +204,7 @@ fn recheck(ask: Template, needed: usize) -> Step {
 fn branches(step: &Step) -> impl Iterator<Item = &Branch> {
     let named = |result: &str| step.branch(result).is_some();
     let diverted = match &step.action {
-        Action::Nothing => false,
+        Action::Nothing | Action::Message(_) | Action::SendKeys(_) | Action::StopRecording => false,
         Action::Transfer(_) => true,
         Action::Call { .. } => named("ok") && named("empty"),
         Action::Ask(question) => match &question.among {
@@ -261,7 +263,7 @@ fn endless_step(flows: &[Flow]) -> Option<(usize, usize)> {
             Next::End | Next::Listen | Next::HangUp => return None,
         };
         let repeats_itself = next == (flow, at) && matches!(step.then.next, Next::Again { .. });
-        (step.action == Action::Nothing || repeats_itself).then_some(next)
+        (matches!(step.action, Action::Nothing | Action::StopRecording) || repeats_itself).then_some(next)
     };
     let all: Vec<_> =
         (0..flows.len()).flat_map(|flow| (0..flows[flow].steps.len()).map(move |at| (flow, at))).collect();

@@ -2,27 +2,33 @@
 
 mod flow;
 mod flows;
+mod hours;
 mod phrases;
 mod scope;
+mod start;
 mod step;
+mod transfers;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use antiphon_tools::Toolset;
 use jiff::tz::TimeZone;
 
-pub use flow::{Action, Among, Branch, Condition, Expect, Flow, Given, Next, Question, Step};
+pub use flow::{Action, Among, Branch, Condition, Expect, Flow, Given, MessageForm, Next, Question, Step};
+pub use hours::{ByHours, Hours, Period, Standing};
 pub use phrases::Phrases;
+pub use start::{EarlyTool, Start};
+pub(crate) use transfers::uri as target;
+pub use transfers::{Target, TransferMethod, is_sendable};
 
-use crate::error::{Result, shown};
+use crate::error::Result;
 use crate::field::Field;
 use crate::file::spoken;
 use crate::section::Section;
-use crate::template::{Template, is_name};
+use crate::template::{Part, Template, is_name};
 use scope::{Scope, position};
 
-/// The tables that an included file may hold.
-pub(crate) const INCLUDED_KEYS: &[&str] = &["rules", "flows", "answers", "unrelated"];
 const MAX_EXAMPLES: usize = 1_000;
 const DAY: Duration = Duration::from_secs(86_400);
 
@@ -39,8 +45,16 @@ pub struct Script {
     pub unrelated: Vec<String>,
     /// What stands in for the embedded LLM.
     pub unmatched: Option<Unmatched>,
-    /// The only places that a call may be transferred to: a name, and a URI unless it was left empty.
-    pub transfers: Vec<(String, Option<String>)>,
+    /// The only places that a call may be transferred to.
+    pub transfers: Vec<Target>,
+    /// The name of the one that gets a call which the agent cannot go on with.
+    pub rescue: Option<String>,
+    /// How a call begins.
+    pub start: Start,
+    /// The variables that a call may bring, and what they are if it does not.
+    pub vars: BTreeMap<String, String>,
+    /// When the business is open.
+    pub hours: Option<Hours>,
     /// How the LLM's answers are kept, if they are.
     pub learning: Option<Learning>,
     /// The zone of "today" and of every time.
@@ -64,6 +78,8 @@ pub struct Rule {
     pub suggest: Option<String>,
     /// Its words fire it even inside free text, such as a message.
     pub urgent: bool,
+    /// It is disregarded unless this holds.
+    pub condition: Option<Condition>,
     /// What it does. With [`Next::Step`] the call carries on where it was.
     pub then: Branch,
 }
@@ -102,58 +118,81 @@ pub struct Learning {
 }
 
 impl Script {
-    pub(crate) fn read<'a>(top: &Section<'a>, included: &[Section<'a>], tools: &Toolset) -> Result<Self> {
-        let files = &std::iter::once(top).chain(included).collect::<Vec<_>>();
-        let named_flows = named(files, "flows")?;
+    pub(crate) fn read(top: &Section<'_>, tools: &Toolset) -> Result<Self> {
+        let time_zone = hours::time_zone(top)?;
+        let hours = top.read("hours", |field| Hours::read(field, &time_zone))?;
+        let vars = named(top, "vars")?.into_iter().map(|(name, field)| Ok((name.to_owned(), field.scalar()?)));
+        let vars: BTreeMap<_, _> = vars.collect::<Result<_>>()?;
+        let named_flows = named(top, "flows")?;
         let names: Vec<_> = named_flows.iter().map(|&(name, _)| name).collect();
-        let scope = Scope { flows: &names, ..Scope::default() };
-        let transfers: Vec<_> = named(&[top], "transfers")?
-            .iter()
-            .map(|(name, field)| Ok((name.to_string(), target(field)?)))
-            .collect::<Result<_>>()?;
+        let mut scope = Scope { flows: &names, ..Scope::default() };
+        scope.facts.extend((!vars.is_empty()).then(|| ("vars", vars.keys().map(String::as_str).collect())));
+        scope.facts.extend(hours.as_ref().map(|_| ("hours", hours::FIELDS.into())));
+        // Rules and stored answers never wait for a tool, so only the rest may name what `[start]` finds.
+        let early = Start::tools(top, tools, &scope)?;
+        let mut later = scope.clone();
+        later.facts.extend((!early.is_empty()).then(|| ("start", early.iter().map(|it| it.name.as_str()).collect())));
+        let start = Start::read(top, early.clone(), &later)?;
+
         let rules: Vec<_> =
-            named(files, "rules")?.iter().map(|(name, field)| rule(name, field, &scope)).collect::<Result<_>>()?;
+            named(top, "rules")?.iter().map(|(name, field)| rule(name, field, &scope)).collect::<Result<_>>()?;
         let unmatched = top.read("unmatched", |field| unmatched(field, &named_flows))?;
         let entered: Vec<_> = rules
             .iter()
             .filter_map(|rule| if let Next::Flow(flow) = rule.then.next { Some(flow) } else { None })
             .chain(unmatched.iter().flat_map(|unmatched| unmatched.person.into_iter().chain(unmatched.message)))
+            .chain(start.flows())
             .collect();
-        let targets: Vec<_> = transfers.iter().map(|(name, _)| name.as_str()).collect();
-        let flows = flows::read(&named_flows, &entered, &step::Surroundings { tools, transfers: &targets })?;
-        bindings(top, &flows)?;
+        let named_targets = named(top, "transfers")?;
+        let targets: Vec<_> = named_targets.iter().map(|&(name, _)| name).collect();
+        let around = step::Surroundings { tools, transfers: &targets, scope: &later };
+        let flows = flows::read(&named_flows, &entered, &around)?;
+
+        let given = flows.iter().flat_map(|flow| flow.gives.iter().filter_map(|&step| flow.steps[step].id.as_deref()));
+        let verified = Scope { values: given.collect(), ..later.clone() };
+        bindings(top, &verified)?;
+        let transfers = named_targets.iter().map(|(name, field)| Target::read(name, field, &verified));
+        let transfers = transfers.collect::<Result<_>>()?;
+        let answers = named(top, "answers")?.into_iter().map(|(name, field)| answer(name, &field, &scope));
+        let answers = answers.collect::<Result<_>>()?;
         Ok(Self {
-            answers: named(files, "answers")?
-                .iter()
-                .map(|(name, field)| answer(name, field, &scope))
-                .collect::<Result<_>>()?,
-            unrelated: files.iter().map(|file| examples(file, "unrelated")).collect::<Result<Vec<_>>>()?.concat(),
+            unrelated: examples(top, "unrelated")?,
             learning: learning(top)?,
-            time_zone: top.read("time_zone", time_zone)?.unwrap_or_else(TimeZone::system),
             phrases: Phrases::read(top)?,
+            rescue: top.read("fallback", |field| field.section()?.read("transfer", Field::text))?.flatten(),
+            answers,
             rules,
             flows,
             unmatched,
             transfers,
+            start,
+            vars,
+            hours,
+            time_zone,
         })
+    }
+
+    /// The greeting while open, in a call that brings no variables. `None` if even that differs from call to call.
+    pub fn usual_greeting(&self) -> Option<String> {
+        match self.start.greeting.as_ref()?.usual_forms(&self.vars).first()?.parts() {
+            [Part::Text(text)] => Some(text.trim().into()),
+            _ => None,
+        }
+    }
+
+    /// Whether any step stores a message.
+    pub fn takes_messages(&self) -> bool {
+        self.flows.iter().flat_map(|flow| &flow.steps).any(|step| matches!(step.action, Action::Message(_)))
     }
 }
 
-/// The entries of the table `key` in all the files.
-fn named<'a>(files: &[&Section<'a>], key: &str) -> Result<Vec<(&'a str, Field<'a>)>> {
-    let mut entries: Vec<(&str, Field<'_>)> = Vec::new();
-    for file in files {
-        for (name, field) in file.read(key, Field::section)?.iter().flat_map(Section::fields) {
-            if !is_name(name) {
-                return Err(field.error("must be named with up to 64 letters, digits, `-` or `_`"));
-            }
-            if entries.iter().any(|(earlier, _)| *earlier == name) {
-                return Err(field.error("is in an earlier file too; keep one"));
-            }
-            entries.push((name, field));
-        }
+/// The entries of the table `key`.
+fn named<'a>(top: &Section<'a>, key: &str) -> Result<Vec<(&'a str, Field<'a>)>> {
+    let entries: Vec<_> = top.read(key, Field::section)?.iter().flat_map(Section::fields).collect();
+    match entries.iter().find(|(name, _)| !is_name(name)) {
+        Some((_, field)) => Err(field.error("must be named with up to 64 letters, digits, `-` or `_`")),
+        None => Ok(entries),
     }
-    Ok(entries)
 }
 
 fn examples(section: &Section<'_>, key: &str) -> Result<Vec<String>> {
@@ -170,7 +209,8 @@ fn keys(field: &Field<'_>) -> Result<String> {
 }
 
 fn rule(name: &str, field: &Field<'_>, scope: &Scope<'_>) -> Result<Rule> {
-    let known = ["keys", "keywords", "examples", "suggest", "urgent", "say", "goto", "hang_up", "outcome"];
+    let known =
+        ["keys", "keywords", "examples", "suggest", "urgent", "if", "unless", "say", "goto", "hang_up", "outcome"];
     let section = field.section()?.only(&known)?;
     let rule = Rule {
         name: name.into(),
@@ -179,6 +219,7 @@ fn rule(name: &str, field: &Field<'_>, scope: &Scope<'_>) -> Result<Rule> {
         examples: examples(&section, "examples")?,
         suggest: section.read("suggest", spoken)?,
         urgent: section.read("urgent", Field::switch)?.unwrap_or(false),
+        condition: step::condition(&section, scope)?,
         then: Branch { say: section.read("say", |field| scope.spoken(field))?, ..scope.jump(&section, Next::Step)? },
     };
     if rule.keys.is_none() && rule.keywords.is_empty() && rule.examples.is_empty() {
@@ -218,23 +259,6 @@ fn unmatched(field: &Field<'_>, flows: &[(&str, Field<'_>)]) -> Result<Unmatched
     })
 }
 
-/// The URI goes into a SIP header as it is.
-fn target(field: &Field<'_>) -> Result<Option<String>> {
-    let is_uri = |uri: &String| {
-        let plain = uri.len() <= 256 && uri.chars().all(|c| c.is_ascii_graphic() && !"<>\"\\".contains(c));
-        plain
-            && uri
-                .split_once(':')
-                .is_some_and(|(scheme, rest)| ["sip", "sips", "tel"].contains(&scheme) && !rest.is_empty())
-    };
-    match field.optional_text()? {
-        Some(uri) if !is_uri(&uri) => {
-            Err(field.error("must be a URI like \"sip:desk@pbx.example\" or \"tel:+15555550100\""))
-        }
-        uri => Ok(uri),
-    }
-}
-
 fn learning(top: &Section<'_>) -> Result<Option<Learning>> {
     let section = top.section("cache", &["learn", "ttl", "max_entries"])?;
     let learning = Learning {
@@ -244,26 +268,8 @@ fn learning(top: &Section<'_>) -> Result<Option<Learning>> {
     Ok(section.read("learn", Field::switch)?.unwrap_or(false).then_some(learning))
 }
 
-fn time_zone(field: &Field<'_>) -> Result<TimeZone> {
-    let Some(name) = field.optional_text()? else { return Ok(TimeZone::system()) };
-    TimeZone::get(&name).map_err(|_| {
-        let written = name.to_lowercase().replace(' ', "_");
-        let near = |zone: &String| {
-            let zone = zone.to_lowercase();
-            strsim::osa_distance(&written, &zone) <= 2 || zone.ends_with(&format!("/{written}"))
-        };
-        let suggestion = match jiff::tz::db().available().map(|zone| zone.to_string()).find(near) {
-            Some(meant) => format!("did you mean \"{meant}\"?"),
-            None => "use a name in this system's time zone database, such as \"America/Chicago\"".into(),
-        };
-        field.error(format_args!("cannot be {}; {suggestion}", shown(&name)))
-    })
-}
-
-/// A tool's argument can be bound only to what a flow gives.
-fn bindings(top: &Section<'_>, flows: &[Flow]) -> Result<()> {
-    let given = flows.iter().flat_map(|flow| flow.gives.iter().filter_map(|&step| flow.steps[step].id.as_deref()));
-    let scope = Scope { values: given.collect(), ..Scope::default() };
+/// A tool's argument can be bound only to what a flow gives, and to the facts of the call.
+fn bindings(top: &Section<'_>, scope: &Scope<'_>) -> Result<()> {
     let inside = |field: &Field<'_>| field.value.is_table();
     for (_, tool) in top.read("tools", Field::section)?.iter().flat_map(Section::fields) {
         let arguments = tool.section()?.read("arguments", Field::section)?;

@@ -31,6 +31,7 @@ phrases! {
     how_can_i_help = "What can I do for you?", "The caller wants something more, and has not said what.";
     next_one = "Now for the next one.", "A task that was asked for twice begins again.";
     goodbye = "Thanks for calling. Goodbye.", "The caller has finished.";
+    goodbye_out = "Thanks for your time. Goodbye.", "The same in a call that we made.";
     missed = "Sorry, I didn't get that.", "An answer was not understood.";
     yes_or_no = "Please say yes or no.", "That answer was to a `yes_no` step.";
     spell = "Could you spell the name for me, one letter at a time?", "That answer was to a `name` step.";
@@ -54,6 +55,7 @@ phrases! {
     not_read = "Sorry, I can't look that up right now.", "A tool that reads has failed.";
     not_written = "Sorry, that didn't go through.", "A tool that writes has failed.";
     maybe_written = "Sorry, I can't tell whether that went through.", "A tool that writes gave no answer.";
+    staff_told = "I've left a message for our staff to check it.", "It follows that, once the message is stored.";
     transferring = "I'll put you through.", "The LLM transfers the call without a word.";
     not_transferred = "Sorry, I can't put you through right now.", "A transfer failed, and no branch is named for that.";
     stuck = "Sorry, I can't finish that on this call.", "A flow with no `on.fail` has failed.";

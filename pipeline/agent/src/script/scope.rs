@@ -1,6 +1,7 @@
 //! The names that a key may use where it stands, and the branches and templates read against them.
 
 use super::flow::{Branch, Next};
+use super::hours::ByHours;
 use crate::error::{AgentFileError, Result, nearest, one_of, shown};
 use crate::field::Field;
 use crate::file::spoken;
@@ -24,6 +25,8 @@ pub(super) struct Scope<'a> {
     pub values: Vec<&'a str>,
     /// The fields of those values whose fields are known.
     pub fields: Vec<(&'a str, &'a [String])>,
+    /// Those of `vars`, `hours` and `start` that the file has, with their fields. A step's id hides them.
+    pub facts: Vec<(&'a str, Vec<&'a str>)>,
 }
 
 /// "`key` names the unknown {what} `x`; did you mean `y`?"
@@ -47,17 +50,58 @@ impl<'a> Scope<'a> {
         Self { values: self.values.iter().copied().chain(value).collect(), ..self.clone() }
     }
 
+    pub fn has_hours(&self) -> bool {
+        self.facts.iter().any(|(name, _)| *name == "hours")
+    }
+
     pub fn spoken(&self, field: &Field<'_>) -> Result<Template> {
-        spoken(field)?;
-        self.checked(field, field.template()?)
+        self.by_hours(field, &|field| {
+            spoken(field)?;
+            self.checked(field, field.template()?)
+        })
+    }
+
+    /// A template that need have no words.
+    pub fn template(&self, field: &Field<'_>) -> Result<Template> {
+        self.by_hours(field, &|field| self.checked(field, field.template()?))
+    }
+
+    /// Text such as a prompt, whose braces are its own unless they hold one of our values.
+    pub fn prose(&self, field: &Field<'_>) -> Result<Template> {
+        let is_ours = |inside: &str| {
+            let name = inside.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)).next().unwrap_or_default();
+            let is_fact = ["vars", "hours", "start"].contains(&name) && inside[name.len()..].starts_with('.');
+            is_fact || BUILT_IN.contains(&name)
+        };
+        let template = Template::parse_where(&field.text_with_vars()?, is_ours);
+        self.checked(field, template.map_err(|complaint| field.error(complaint))?)
+    }
+
+    /// What `read` makes of a text, or of each text of `{ open = "...", closed = "..." }`.
+    pub fn by_hours(&self, field: &Field<'_>, read: &dyn Fn(&Field<'_>) -> Result<Template>) -> Result<Template> {
+        match field.value.is_table() {
+            true => ByHours::read(field, self.has_hours(), None, read).map(Template::by_hours),
+            false => read(field),
+        }
     }
 
     pub fn checked(&self, field: &Field<'_>, template: Template) -> Result<Template> {
-        let known = [&self.values[..], &BUILT_IN].concat();
+        let facts = || self.facts.iter().filter(|(name, _)| self.step(name).is_none() && !self.values.contains(name));
+        let known: Vec<_> = self.values.iter().copied().chain(BUILT_IN).chain(facts().map(|fact| fact.0)).collect();
+        for (path, (name, fields)) in
+            template.paths().filter_map(|path| Some(path).zip(facts().find(|it| it.0 == path[0])))
+        {
+            match path.get(1) {
+                Some(written) if fields.contains(&written.as_str()) => {}
+                Some(written) => return Err(unknown(field, "field", written, fields)),
+                None => return Err(field.error(format_args!("uses `{name}` alone; add a dot and {}", one_of(fields)))),
+            }
+        }
         match template.paths().map(|path| path[0].as_str()).find(|name| !known.contains(name)) {
             Some(name) if self.step(name).is_some() => {
                 Err(field.error(format_args!("uses `{name}`, which has no answer yet at this point of the flow")))
             }
+            Some("hours") => Err(field.error("uses `hours`, and there are none; add [hours]")),
             Some(name) => Err(unknown(field, "value", name, &known)),
             None => Ok(()),
         }?;

@@ -2,7 +2,7 @@
 
 use antiphon_tools::{Tool, Toolset};
 
-use super::flow::{Action, Among, Branch, Condition, Expect, Given, Next, Question, Step};
+use super::flow::{Action, Among, Branch, Condition, Expect, Given, MessageForm, Next, Question, Step};
 use super::scope::{JUMP_KEYS, Scope, position, unknown};
 use crate::error::Result;
 use crate::field::Field;
@@ -23,15 +23,18 @@ const KINDS: [(&str, Expect); 11] = [
     ("choice", Expect::Choice),
     ("text", Expect::Text),
 ];
-const STEP_KEYS: [&str; 9] = ["id", "if", "unless", "say", "expect", "call", "with", "transfer", "on"];
+const ACTION_KEYS: [&str; 6] = ["expect", "call", "transfer", "message", "send_keys", "stop_recording"];
+const STEP_KEYS: [&str; 6] = ["id", "if", "unless", "say", "with", "on"];
 /// Each key of a question, and the kinds that take it. An empty list stands for all.
-const QUESTION_KEYS: [(&str, &[Expect]); 12] = [
+const QUESTION_KEYS: [(&str, &[Expect]); 14] = [
     ("ask", &[]),
     ("assume", &[]),
     ("retry", &[]),
     ("keypad", &[]),
     ("hear_all", &[]),
     ("allow", &[Expect::YesNo]),
+    ("yes", &[Expect::YesNo]),
+    ("no", &[Expect::YesNo]),
     ("length", &[Expect::Digits, Expect::Phone, Expect::Code]),
     ("from", &[Expect::Choice, Expect::Name]),
     ("label", &[Expect::Choice, Expect::Name]),
@@ -44,6 +47,8 @@ const QUESTION_KEYS: [(&str, &[Expect]); 12] = [
 pub(super) struct Surroundings<'a> {
     pub tools: &'a Toolset,
     pub transfers: &'a [&'a str],
+    /// What any flow may name.
+    pub scope: &'a Scope<'a>,
 }
 
 pub(super) fn read<'a>(
@@ -52,7 +57,8 @@ pub(super) fn read<'a>(
     id: Option<&'a str>,
     around: &Surroundings<'_>,
 ) -> Result<Step> {
-    let section = section.only(&[&STEP_KEYS[..], &JUMP_KEYS, &QUESTION_KEYS.map(|(key, _)| key)].concat())?;
+    let section =
+        section.only(&[&STEP_KEYS[..], &ACTION_KEYS, &JUMP_KEYS, &QUESTION_KEYS.map(|(key, _)| key)].concat())?;
     let action = action(&section, scope, around)?;
     let then = scope.jump(&section, Next::Step)?;
     let say = section.read("say", |field| scope.spoken(field))?;
@@ -67,7 +73,7 @@ pub(super) fn read<'a>(
 }
 
 fn action(section: &Section<'_>, scope: &Scope<'_>, around: &Surroundings<'_>) -> Result<Action> {
-    let mut actions = ["expect", "call", "transfer"].into_iter().filter_map(|key| section.get(key));
+    let mut actions = ACTION_KEYS.into_iter().filter_map(|key| section.get(key));
     if let (Some(first), Some(second)) = (actions.next(), actions.next()) {
         return Err(second.error(format_args!("cannot share a step with `{}`; make it a step of its own", first.name)));
     }
@@ -88,6 +94,15 @@ fn action(section: &Section<'_>, scope: &Scope<'_>, around: &Surroundings<'_>) -
     if let Some(field) = section.get("with") {
         return Err(field.error("gives arguments to a tool; name the tool with `call`"));
     }
+    if let Some(form) = section.read("message", |field| message(field, scope))? {
+        return Ok(Action::Message(Box::new(form)));
+    }
+    if let Some(keys) = section.read("send_keys", |field| super::transfers::keys(field, scope))? {
+        return Ok(Action::SendKeys(keys));
+    }
+    if section.read("stop_recording", Field::switch)? == Some(true) {
+        return Ok(Action::StopRecording);
+    }
     Ok(match (expect, section.read("transfer", |field| position(field, "transfer target", around.transfers))?) {
         (Some(expect), _) => Action::Ask(Box::new(question(section, scope, expect)?)),
         (_, Some(target)) => Action::Transfer(around.transfers[target].into()),
@@ -102,12 +117,7 @@ fn call(section: &Section<'_>, call: &Field<'_>, scope: &Scope<'_>, tool: &Tool)
         if !names.contains(&name) {
             return Err(unknown(&field, "argument", name, &names));
         }
-        let given = if field.value.is_str() {
-            Given::Filled(scope.checked(&field, field.template()?)?)
-        } else {
-            Given::Fixed(field.json()?)
-        };
-        with.push((name.to_owned(), given));
+        with.push((name.to_owned(), given(&field, scope)?));
     }
     for argument in &tool.arguments {
         if with.iter().any(|(name, _)| *name == argument.name) {
@@ -121,6 +131,26 @@ fn call(section: &Section<'_>, call: &Field<'_>, scope: &Scope<'_>, tool: &Tool)
         }
     }
     Ok(Action::Call { tool: tool.name.clone(), with })
+}
+
+fn given(field: &Field<'_>, scope: &Scope<'_>) -> Result<Given> {
+    Ok(if field.value.is_str() { Given::Filled(scope.template(field)?) } else { Given::Fixed(field.json()?) })
+}
+
+fn message(field: &Field<'_>, scope: &Scope<'_>) -> Result<MessageForm> {
+    let form = || field.error("needs `text`, as in message = { text = \"{{words}}\", call_back = \"{{phone}}\" }");
+    let section = field.section().map_err(|_| form())?.only(&["text", "call_back", "name", "urgent"])?;
+    let part = |key| section.read(key, |field| scope.template(field));
+    let urgent = |field: &Field<'_>| match given(field, scope)? {
+        Given::Filled(template) if template.paths().next().is_some() => Ok(Given::Filled(template)),
+        _ => field.switch().map(|on| Given::Fixed(on.into())),
+    };
+    Ok(MessageForm {
+        text: part("text")?.ok_or_else(form)?,
+        call_back: part("call_back")?,
+        name: part("name")?,
+        urgent: section.read("urgent", urgent)?.unwrap_or(Given::Fixed(false.into())),
+    })
 }
 
 fn question(section: &Section<'_>, scope: &Scope<'_>, expect: Expect) -> Result<Question> {
@@ -141,6 +171,8 @@ fn question(section: &Section<'_>, scope: &Scope<'_>, expect: Expect) -> Result<
         keypad: words("keypad")?,
         hear_all: section.read("hear_all", Field::switch)?.unwrap_or(false),
         allow: super::examples(section, "allow")?,
+        yes: super::examples(section, "yes")?,
+        no: super::examples(section, "no")?,
         lengths: section.read("length", |field| field.items(64)?.iter().map(length).collect())?.unwrap_or_default(),
         offer: section.read("offer", |field| field.count(1..=9))?.map_or(all_listed, |count| count as usize),
         take_one: section.read("if_one", |field| field.choice(&[("take", true), ("ask", false)]))?.unwrap_or(false),
@@ -176,7 +208,10 @@ fn among(section: &Section<'_>, scope: &Scope<'_>) -> Result<Option<Among>> {
 
 fn branches(section: &Section<'_>, scope: &Scope<'_>, action: &Action) -> Result<Vec<(String, Branch)>> {
     let mut results = match action {
-        Action::Nothing => return Err(section.error("`on` needs a step with `expect`, `call` or `transfer`")),
+        Action::Nothing | Action::StopRecording => {
+            return Err(section.error("`on` needs a step with `expect`, `call`, `transfer`, `message` or `send_keys`"));
+        }
+        Action::Message(_) | Action::SendKeys(_) => Vec::new(),
         Action::Ask(question) => match (question.expect, &question.among) {
             (Expect::YesNo, _) => vec!["yes", "no"],
             (Expect::Choice, Some(Among::Listed(options))) => {
@@ -201,14 +236,14 @@ fn branches(section: &Section<'_>, scope: &Scope<'_>, action: &Action) -> Result
         .collect()
 }
 
-fn condition(section: &Section<'_>, scope: &Scope<'_>) -> Result<Option<Condition>> {
+pub(super) fn condition(section: &Section<'_>, scope: &Scope<'_>) -> Result<Option<Condition>> {
     let (field, holds) = match (section.get("if"), section.get("unless")) {
         (None, None) => return Ok(None),
         (Some(field), None) => (field, true),
         (None, Some(field)) => (field, false),
         (Some(_), Some(field)) => return Err(field.error("cannot share a step with `if`")),
     };
-    let template = Template::parse(&format!("{{{{{}}}}}", field.filled_text()?.trim_matches(['{', '}'])))
+    let template = Template::parse(&format!("{{{{{}}}}}", field.text_with_vars()?.trim_matches(['{', '}'])))
         .ok()
         .filter(|template| template.parts().len() == 1)
         .ok_or_else(|| field.error("must name one value; write it like \"visit.confirmed\""))?;

@@ -11,6 +11,8 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use serde_json::{Value, json};
 
+use super::early::Early;
+
 /// When either list is full, its oldest note goes.
 const WRITES_KEPT: usize = 32;
 const READS_KEPT: usize = 4;
@@ -28,6 +30,11 @@ pub(crate) struct Exchanges {
     reply: u32,
     /// The time that the LLM was last told.
     clock: Option<DateTime>,
+    /// The writes that may or may not have happened.
+    in_doubt: Vec<Arc<(String, Row)>>,
+    /// The staff have a message about the last of those.
+    pub staff_know: bool,
+    pub early: Early,
 }
 
 #[derive(Debug)]
@@ -62,7 +69,13 @@ impl Exchanges {
         self.definite_writes.get(tool).copied().unwrap_or(0)
     }
 
+    /// Whether this very write may have happened already.
+    pub(super) fn is_in_doubt(&self, tool: &str, arguments: &Row) -> bool {
+        self.in_doubt.iter().any(|write| write.0 == tool && write.1 == *arguments)
+    }
+
     pub(super) fn note_write(&mut self, tool: &Tool, arguments: &Row, outcome: &Outcome) {
+        self.in_doubt.extend(outcome.unsure.then(|| Arc::new((tool.name.clone(), arguments.clone()))));
         *self.definite_writes.entry(tool.name.clone()).or_default() += u32::from(!outcome.unsure);
         let stands = (outcome.branch == Branch::Ok || outcome.unsure).then(|| Write {
             tool: tool.name.clone(),
@@ -73,7 +86,7 @@ impl Exchanges {
     }
 
     /// Only the LLM's own reads are noted. A flow's may hold the records of people whom it has not verified.
-    pub(super) fn note_read(&mut self, tool: &Tool, arguments: &Row, outcome: &Outcome) {
+    pub fn note_read(&mut self, tool: &Tool, arguments: &Row, outcome: &Outcome) {
         if !tool.writes {
             self.push(Note { shown: shown(tool, arguments, outcome), writes: false, stands: None }, READS_KEPT);
         }
@@ -121,8 +134,12 @@ impl Exchanges {
 }
 
 /// A run's result, as the LLM reads it.
-pub(super) fn report(tool: &Tool, outcome: &Outcome) -> String {
-    Value::from(result(tool, outcome, RESULT_BYTES)).to_string()
+pub(super) fn report(tool: &Tool, outcome: &Outcome, staff_know: bool) -> String {
+    let mut result = result(tool, outcome, RESULT_BYTES);
+    if outcome.unsure && staff_know {
+        result.insert("note".into(), "The staff have a message to check it. Say so, and do not try again.".into());
+    }
+    Value::from(result).to_string()
 }
 
 /// The result of a call that was not run.

@@ -1,5 +1,6 @@
 //! The LLM's reply, with its loop of tool calls; and the one way in which any tool is run.
 
+mod early;
 mod exchanges;
 mod offer;
 mod running;
@@ -13,8 +14,9 @@ pub(crate) use self::exchanges::Exchanges;
 use self::exchanges::{refusal, report};
 use self::offer::Asked;
 pub(crate) use self::offer::Offer;
-pub(crate) use self::running::{Scene, run_tool};
+pub(crate) use self::running::run_tool;
 use crate::link::{Link, Source};
+use crate::scene::Scene;
 
 /// A model that has asked this many times without answering is going round in circles.
 const MAX_REQUESTS: usize = 6;
@@ -135,7 +137,7 @@ impl Reply<'_> {
         let tool = self.toolbox.toolset().get(&call.name);
         tool.map(|tool| {
             self.exchanges.note_read(tool, &call.arguments, &outcome);
-            report(tool, &outcome)
+            report(tool, &outcome, self.exchanges.staff_know)
         })
         .unwrap_or_default()
     }

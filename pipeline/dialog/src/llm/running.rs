@@ -6,16 +6,9 @@ use antiphon_tools::{Branch, Context, Outcome, Row, Toolbox};
 use serde_json::Value;
 
 use super::Exchanges;
-use crate::link::{Link, ToolRun};
-
-/// The call that a reply belongs to.
-#[derive(Clone, Debug)]
-pub(crate) struct Scene {
-    pub call_id: String,
-    pub caller: String,
-    /// In the agent's zone.
-    pub now: jiff::civil::DateTime,
-}
+use crate::link::{Link, Message, STORING, ToolRun};
+use crate::scene::Scene;
+use crate::transfer::as_number;
 
 /// Runs a tool. One that writes first waits until the caller's words can no longer change.
 pub(crate) async fn run_tool(
@@ -33,32 +26,57 @@ pub(crate) async fn run_tool(
             return Outcome::failed(Branch::Error, cause);
         }
     };
+    if exchanges.is_in_doubt(name, &arguments) {
+        let cause = "it was not sent again, since the first try may have gone through";
+        return Outcome { unsure: true, ..Outcome::failed(Branch::Timeout, cause) };
+    }
+    if let Some(run) = exchanges.early.take(name, &arguments, link).await {
+        return run.outcome;
+    }
     if tool.writes {
         link.settle().await;
     }
     link.working(tool.timeout).await;
-    let context = Context {
-        call_id: scene.call_id.clone(),
-        caller: scene.caller.clone(),
-        now: scene.now,
-        traceparent: link.traceparent(),
-        writes_before: exchanges.definite_writes(name),
-    };
+    let context = scene.for_tool(link.traceparent(), exchanges.definite_writes(name));
+    let run = run_checked(toolbox, name, arguments.clone(), &context).await;
+    let outcome = run.outcome.clone();
+    link.ran(run).await;
+    if outcome.unsure {
+        link.working(STORING).await;
+        exchanges.staff_know = link.keep_message(doubt(name, &arguments, scene)).await;
+    }
+    if tool.writes {
+        exchanges.early.outdate();
+        exchanges.note_write(tool, &arguments, &outcome);
+    }
+    outcome
+}
+
+pub(super) async fn run_checked(toolbox: &Toolbox, name: &str, arguments: Row, context: &Context) -> ToolRun {
     let began = Instant::now();
-    let outcome = toolbox.run(name, arguments.clone(), &context).await;
+    let outcome = toolbox.run(name, arguments.clone(), context).await;
     let took = began.elapsed();
     if let (Branch::Error | Branch::Timeout | Branch::Status(401 | 403 | 500..), Some(detail)) =
         (outcome.branch, &outcome.detail)
     {
         tracing::warn!("the tool `{name}` failed: {}", without_values(detail, &arguments));
     }
-    if tool.writes {
-        exchanges.note_write(tool, &arguments, &outcome);
+    let writes = toolbox.toolset().get(name).is_some_and(|tool| tool.writes);
+    ToolRun { name: name.into(), arguments: arguments.into(), result: outcome.name(), outcome, writes, began, took }
+}
+
+/// Asks the staff to find out whether a write happened.
+fn doubt(tool: &str, arguments: &Row, scene: &Scene) -> Message {
+    let given: Vec<_> = arguments.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    let given = if given.is_empty() { String::new() } else { format!(" with {}", given.join(", ")) };
+    Message {
+        call_back: as_number(&scene.caller),
+        confirmed: false,
+        name: None,
+        text: format!("It is not known whether `{tool}`{given} went through. Please check, and tell the caller."),
+        urgent: true,
+        kind: Message::UNKNOWN_WRITE,
     }
-    let result = outcome.name();
-    link.ran(ToolRun { name: name.into(), arguments: arguments.into(), result, writes: tool.writes, began, took })
-        .await;
-    outcome
 }
 
 /// A server's message may quote what the caller said, which stays out of the log.

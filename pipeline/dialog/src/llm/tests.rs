@@ -137,7 +137,7 @@ impl Library {
         tools.tools.last_mut().unwrap().arguments[0].bind = Some("{{member.id}}".into());
         let toolbox = Toolbox::new(tools, folder.path(), "library", None).unwrap();
         let scene =
-            Scene { call_id: "1".into(), caller: String::new(), now: jiff::civil::date(2031, 5, 6).at(9, 0, 0, 0) };
+            Scene { call_id: "1".into(), now: jiff::civil::date(2031, 5, 6).at(9, 0, 0, 0), ..Scene::default() };
         Self { toolbox, scene, exchanges: Exchanges::default(), member: None, _folder: folder }
     }
 

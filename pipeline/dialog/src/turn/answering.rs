@@ -47,6 +47,9 @@ impl<'a> Turn<'a> {
             Pending::Rest(begun) if listener.may_go_on_with(&words) => words = format!("{begun} {words}"),
             _ => {}
         }
+        if let Some(yes) = in_other_words(question, &heard) {
+            return self.take_answer(step, &listener, &words, Reading::Value(yes.into()));
+        }
         let mut reading = self.first_of_several(&listener, &words).unwrap_or_else(|| self.read(&listener, &words));
         let is_read_back = question.hear_all && question.expect == Expect::YesNo;
         match self.is_plain_yes(question, &listener, &words).filter(|_| is_read_back) {
@@ -153,13 +156,21 @@ impl<'a> Turn<'a> {
     /// Whether the request has been seen to.
     fn on_request(&mut self, step: &'a Step, question: &Question, request: Request) -> bool {
         let phrases = &self.script.phrases;
+        let name = match request {
+            Request::Repeat => "repeat",
+            Request::Wait => "wait",
+            Request::GiveUp => "give_up",
+            Request::Goodbye => "goodbye",
+            Request::DontKnow => "dont_know",
+        };
+        self.understand("request", name);
         match (request, question.expect) {
             (Request::Repeat, _) => self.repeat(step),
             (Request::Wait, _) => self.wait(),
             (Request::GiveUp, _) => self.decline(),
             (Request::Goodbye, _) => {
                 self.say(&phrases.declined);
-                self.say(&phrases.goodbye);
+                self.say(self.goodbye());
                 self.hang_up();
             }
             (Request::DontKnow, Expect::TimeRange) => {
@@ -183,6 +194,7 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn wait(&mut self) {
+        self.understand("request", "wait");
         self.remark(&self.script.phrases.take_your_time);
         (self.state.waiting, self.over) = (true, true);
     }
@@ -247,5 +259,16 @@ impl<'a> Turn<'a> {
             self.state.notes.remove(1);
         }
         self.state.notes.push(note);
+    }
+}
+
+/// The answer by the question's own `yes` and `no` phrases. They never stand for the plain yes that a read-back needs.
+fn in_other_words(question: &Question, heard: &Heard) -> Option<bool> {
+    let has = |phrases: &[String]| phrases.iter().any(|phrase| heard.has_phrase(phrase));
+    match (has(&question.yes), has(&question.no)) {
+        _ if heard.is_question() => None,
+        (true, false) if !question.hear_all => Some(true),
+        (false, true) => Some(false),
+        _ => None,
     }
 }

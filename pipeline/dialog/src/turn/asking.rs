@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use antiphon_agent::Template;
 use antiphon_agent::script::{Among, Expect, Question, Step};
 use jiff::civil::DateTime;
 use serde_json::Value;
@@ -73,12 +74,28 @@ impl<'a> Turn<'a> {
         }
         if let Some(template) = question.assume.as_ref().filter(|_| !self.progress().assumed) {
             self.progress().assumed = true;
-            let assumed = self.values().argument(template);
-            return Some(all.words(assumed.as_str().unwrap_or_default()))
-                .filter(Reading::answers)
-                .unwrap_or(Reading::Nothing);
+            let reading = self.assumed(template, &all);
+            if reading.answers() {
+                return reading;
+            }
         }
         if question.take_one { all.only(|_| true) } else { Reading::Nothing }
+    }
+
+    /// What a step's `assume` comes to. A row may be given by its `id` or its time. What the caller has just turned
+    /// down is not assumed again.
+    fn assumed(&self, template: &Template, all: &Listener) -> Reading {
+        let text = self.values().written(template);
+        let is_id = |id: &Value| id.as_str().map_or_else(|| id.to_string(), String::from) == text;
+        let at = wording::moment(&text);
+        let row = all.only(|one| one.value.get("id").is_some_and(is_id) || (at.is_some() && one.choice.at == at));
+        let is_dated = all.candidates.iter().any(|one| one.choice.at.is_some());
+        // A visit that has since been moved is not the nearest other one.
+        let reading = if row.answers() || (is_dated && at.is_some()) { row } else { all.words(&text) };
+        match reading {
+            Reading::Value(value) if Some(&value) == self.state.disowned.as_ref() => Reading::Nothing,
+            reading => reading,
+        }
     }
 
     /// The exact day and time that the caller asked for, if this question's rows were looked up by it.
@@ -164,6 +181,7 @@ impl<'a> Turn<'a> {
     pub(super) fn miss(&mut self, step: &'a Step, question: &Question, remark: &str) {
         let has_keypad = question.keypad.is_some() || self.keypad_phrase(question).is_some();
         self.source = Source::Fallback;
+        self.understand("missed", true);
         self.progress().misses += 1;
         if self.progress().misses < MAX_MISSES - u32::from(!has_keypad) {
             self.remark(remark);
@@ -195,7 +213,7 @@ impl<'a> Turn<'a> {
                 let (lengths, candidates, asked) = Default::default();
                 listener = Some(Listener { expect: Expect::YesNo, lengths, candidates, asked, now: self.scene.now });
             }
-            Pending::Nothing | Pending::AnythingElse => {}
+            Pending::Nothing | Pending::AnythingElse | Pending::Resume => {}
         }
         Expectation { listener: listener.map(Arc::new), begun, ..self.responder.at_rest.clone() }
     }

@@ -13,6 +13,7 @@ impl<'a> Turn<'a> {
     pub(super) fn complete(&mut self, step: &'a Step, answer: Value, results: &[String]) {
         let named = results.iter().find_map(|result| step.branch(result));
         let branch = named.unwrap_or(&step.then);
+        self.collect(self.frame().at, &answer);
         let progress = self.progress();
         progress.answer = Some(answer);
         progress.skipped_to = if let Next::Skip(later) = branch.next { Some(later) } else { None };
@@ -34,7 +35,7 @@ impl<'a> Turn<'a> {
             }
             Next::Skip(later) => self.frame_mut().go_to(*later),
             Next::Again { steps, limit, wrong } => self.go_back(steps, *limit, *wrong),
-            Next::Flow(flow) => self.switch_to(*flow),
+            Next::Flow(flow) => self.go_on_with(*flow),
             Next::End => self.end(),
             Next::Listen => self.listen(),
             Next::HangUp => self.hang_up(),
@@ -64,6 +65,17 @@ impl<'a> Turn<'a> {
             return self.fail();
         }
         self.state.notes.iter_mut().for_each(crate::note::Note::keep_names_only);
+    }
+
+    /// Begins the flow that a branch leads to. If it is for the same person, it is about the same row too.
+    fn go_on_with(&mut self, flow: usize) {
+        self.remember_row();
+        let (task, flows) = (self.task(), &self.script.flows);
+        let is_alike = |task: usize| task != flow && flows[task].needs == flows[flow].needs;
+        let picked = self.state.picked.as_ref().filter(|picked| Some(picked.task) == task && is_alike(picked.task));
+        let meant = picked.map(|picked| picked.row.clone());
+        self.switch_to(flow);
+        self.frame_mut().meant = meant;
     }
 
     /// Drops the task in hand, and begins this flow.
@@ -195,8 +207,8 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn hang_up(&mut self) {
-        if self.said.is_empty() && self.source != crate::Source::Llm {
-            self.say(&self.script.phrases.goodbye);
+        if self.said.is_empty() && self.state.keys.is_none() && self.source != crate::Source::Llm {
+            self.say(self.goodbye());
         }
         self.listen();
         self.sequel = Some(Sequel::HangUp);

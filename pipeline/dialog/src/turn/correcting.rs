@@ -79,6 +79,7 @@ impl<'a> Turn<'a> {
     pub(super) fn replace(&mut self, at: usize, reading: Reading, keep: Option<usize>) {
         let flow = &self.script.flows[self.frame().flow];
         let value = self.value_of(reading);
+        value.iter().for_each(|value| self.collect(at, value));
         let frame = self.frame_mut();
         let (page, kept) = (frame.steps[at].page, keep.map(|step| (step, frame.steps[step].clone())));
         frame.at = frame.at.min(flow.steps.len() - 1);

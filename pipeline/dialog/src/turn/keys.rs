@@ -38,7 +38,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn shortcut(&self, keys: &str) -> Option<Target> {
-        let rule = self.script.rules.iter().position(|rule| rule.keys.as_deref() == Some(keys));
+        let rule = self.rule_that(|rule| rule.keys.as_deref() == Some(keys));
         let flow = || self.script.flows.iter().position(|flow| flow.keys.as_deref() == Some(keys));
         rule.map(Target::Rule).or_else(|| flow().map(Target::Flow))
     }

@@ -1,10 +1,13 @@
 //! One reply. What the caller said changes the state, and then the flow runs on until it has a question.
 
+mod acting;
 mod answering;
 mod asking;
 mod branching;
+mod briefing;
 mod correcting;
 mod encores;
+mod insight;
 mod keys;
 mod missing;
 mod model;
@@ -17,8 +20,8 @@ use antiphon_agent::Template;
 use antiphon_agent::script::{Flow, Script, Step};
 
 use crate::frame::{Frame, Progress};
-use crate::llm::Scene;
-use crate::state::Pending;
+use crate::scene::Scene;
+use crate::state::{Insight, Pending};
 use crate::values::Values;
 use crate::{Input, Link, Reply, Responder, Sequel, Source, State};
 
@@ -77,25 +80,33 @@ impl<'a> Turn<'a> {
 
     pub async fn reply(mut self, input: Input) -> Reply {
         let (news, outcome) = (std::mem::take(&mut self.state.news), self.state.news_outcome.take());
-        (self.state.waiting, self.state.outcome) = (false, None);
+        (self.state.waiting, self.state.outcome, self.state.transfer, self.state.keys) = (false, None, None, None);
+        let flow = self.current().map(|(flow, _)| flow.name.clone());
+        self.state.insight = Insight { flow, asked: self.state.step.clone(), ..Insight::default() };
         if std::mem::take(&mut self.state.reply_cut) && !news.is_empty() {
             self.say(&news);
             (self.restated, self.state.news) = (true, news);
             (self.state.outcome, self.state.news_outcome) = (outcome.clone(), outcome);
         }
         let pending = std::mem::take(&mut self.state.pending);
+        let is_opening = input == Input::Opening;
         match input {
             Input::Words(words) => self.on_words(&words[..words.floor_char_boundary(MAX_CHARACTERS)], pending).await,
+            Input::Keys(_) if pending == Pending::Resume || self.begin_opening_flow() => {}
             Input::Keys(keys) => self.on_keys(&keys, pending).await,
             Input::TransferFailed => self.on_transfer_failed(),
+            Input::Opening => self.open_call().await,
+            Input::Machine => self.leave_voicemail().await,
         }
+        // A greeting alone is no turn: what the caller says next is still the first thing.
+        let counts = !is_opening || !self.state.stack.is_empty();
         self.advance().await;
         self.flush().await;
+        self.state.turns += u32::from(counts);
         self.finish()
     }
 
     fn finish(mut self) -> Reply {
-        self.state.turns += 1;
         self.remember_row();
         if !self.state.news.is_empty() {
             self.state.old_news.clone_from(&self.state.news);
@@ -104,11 +115,7 @@ impl<'a> Turn<'a> {
             self.state.last_said = self.said.join(" ");
         }
         self.state.expectation = self.expectation();
-        self.state.step = self.current().map(|(flow, step)| {
-            let number = self.frame().at + usize::from(!flow.rechecks);
-            let unnamed = if number == 0 { "recheck".into() } else { number.to_string() };
-            format!("{}.{}", flow.name, step.id.clone().unwrap_or(unnamed))
-        });
+        self.state.step = self.current().map(|_| self.name_of_step(self.frame().at));
         Reply { state: self.state, sequel: self.sequel, failed: self.failed }
     }
 
@@ -126,9 +133,15 @@ impl<'a> Turn<'a> {
     }
 
     fn say_filled(&mut self, template: Option<&Template>) {
-        if let Some(template) = template {
-            self.say(&self.values().spoken(template));
+        let text = template.map(|template| self.values().spoken(template));
+        // A template may be one value, which is not there.
+        if let Some(text) = text.filter(|text| !text.trim().is_empty()) {
+            self.say(text.trim());
         }
+    }
+
+    fn goodbye(&self) -> &'a str {
+        if self.state.caller.outbound { &self.script.phrases.goodbye_out } else { &self.script.phrases.goodbye }
     }
 
     /// Ends the reply with a question that belongs to no step.

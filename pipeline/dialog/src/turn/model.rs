@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use antiphon_agent::script::{Expect, Step};
+use antiphon_agent::script::{Expect, Step, Target};
 use antiphon_agent::{LlmProvider, Template};
 use antiphon_providers::{ChatRequest, LlmEvent};
 use antiphon_understand::Heard;
@@ -15,7 +15,7 @@ use crate::llm::{self, Ending, Offer};
 use crate::router::{Cache, Meaning, Provenance};
 use crate::state::Pending;
 use crate::values::Values;
-use crate::{Link, Lookup, Sequel, Source, ToolRun, wording};
+use crate::{Link, Lookup, Message, Source, ToolRun, wording};
 
 impl<'a> Turn<'a> {
     pub(super) fn has_hosted_llm(&self) -> bool {
@@ -24,7 +24,7 @@ impl<'a> Turn<'a> {
 
     /// No step is open, and nothing in the file matches.
     pub(super) async fn ask_llm(&mut self, meaning: Option<Meaning>) {
-        let cache = self.responder.cache.as_ref().zip(meaning.as_ref());
+        let cache = self.responder.cache.as_ref().zip(meaning.as_ref()).filter(|_| self.may_share_answers());
         let probe = |(cache, meaning): (&Cache, &Meaning)| {
             let began = Instant::now();
             let answer = cache.probe(meaning, began);
@@ -89,16 +89,17 @@ impl<'a> Turn<'a> {
         match ending {
             Ending::HangUp { spoke } => {
                 if !spoke {
-                    self.say(&phrases.goodbye);
+                    self.say(self.goodbye());
                 }
                 self.hang_up();
             }
             Ending::Transfer { to, spoke } => {
-                let Some(uri) = self.transfer_uri(to) else { return false };
+                let Some(transfer) = self.transfer_to(to) else { return false };
                 if !spoke {
                     self.say(&phrases.transferring);
                 }
-                (self.sequel, self.over) = (Some(Sequel::Transfer(uri.into())), true);
+                self.state.tried_transfer = true;
+                self.hand_over(transfer);
             }
             Ending::StartFlow(name) => {
                 let Some(flow) = self.script.flows.iter().position(|flow| flow.name == *name) else { return false };
@@ -115,12 +116,19 @@ impl<'a> Turn<'a> {
         self.flush().await;
         self.source = Source::Llm;
         let script = self.script;
+        let mut system = self.brief().await;
+        system.extend(open.map(|listener| {
+            let asked = serde_json::Value::from(listener.asked.as_str());
+            format!("The caller has been asked {asked}. Do not ask it yourself: it is repeated after your reply.")
+        }));
         let flows = script.flows.iter().filter_map(|flow| {
             let example = || flow.examples.first().map(|example| format!("For a caller who says \"{example}\""));
             Some((flow.name.clone(), flow.description.clone().or_else(example)?))
         });
-        let targets = script.transfers.iter().filter(|(name, _)| self.transfer_uri(name).is_some());
-        let transfers: Vec<_> = targets.map(|(name, _)| (name.clone(), name.replace(['_', '-'], " "))).collect();
+        let targets = script.transfers.iter().filter(|target| self.transfer_to(&target.name).is_some());
+        let about =
+            |target: &Target| target.description.clone().unwrap_or_else(|| target.name.replace(['_', '-'], " "));
+        let transfers: Vec<_> = targets.map(|target| (target.name.clone(), about(target))).collect();
         let verified = Values { scene: &self.scene, given: &self.state.given, frame: None, extra: None };
         let bound = |binding: &str| {
             let template = Template::parse(binding).ok()?;
@@ -129,10 +137,7 @@ impl<'a> Turn<'a> {
         };
         let toolbox = &self.responder.toolbox;
         let offer = Offer {
-            system: open.map(|listener| {
-                let asked = serde_json::Value::from(listener.asked.as_str());
-                format!("The caller has been asked {asked}. Do not ask it yourself: it is repeated after your reply.")
-            }),
+            system: (!system.is_empty()).then(|| system.join("\n\n")),
             bound: &bound,
             flows: flows.collect(),
             step: open.and_then(form_of_answer),
@@ -204,6 +209,10 @@ impl Link for Overheard<'_> {
 
     async fn ran(&self, run: ToolRun) {
         self.link.ran(run).await;
+    }
+
+    async fn keep_message(&self, message: Message) -> bool {
+        self.link.keep_message(message).await
     }
 
     fn traceparent(&self) -> Option<String> {

@@ -5,11 +5,9 @@ use antiphon_understand::Heard;
 
 use super::Turn;
 use crate::router::{Route, Target};
+use crate::routing::MAX_QUESTIONS;
 use crate::state::Pending;
 use crate::wording;
-
-/// Each costs an embedding.
-const MAX_QUESTIONS: usize = 4;
 
 impl Turn<'_> {
     /// Gives each stored answer that a clause asks for, then acts on the other clauses. `false`, with nothing done,
@@ -58,8 +56,8 @@ impl Turn<'_> {
         true
     }
 
-    async fn topic_of(&self, words: &str, aside: bool) -> Option<Target> {
-        match self.responder.route(words, aside, self.link, self.has_hosted_llm()).await.0 {
+    async fn topic_of(&mut self, words: &str, aside: bool) -> Option<Target> {
+        match self.route(words, aside).await.0 {
             Route::Sure(topic) => Some(topic),
             Route::Unsure(_) | Route::Nothing => None,
         }

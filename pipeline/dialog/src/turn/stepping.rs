@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Turn;
 use crate::state::Pending;
-use crate::{Sequel, llm};
+use crate::{Sequel, Transfer, llm};
 
 /// Flows that lead to each other without a question would otherwise never stop.
 const MAX_STEPS: usize = 1_000;
@@ -21,6 +21,14 @@ impl<'a> Turn<'a> {
             if self.over {
                 return;
             }
+            let flow = self.state.stack.last().map(|frame| &self.script.flows[frame.flow]);
+            self.state.insight.flow = self.state.insight.flow.take().or_else(|| Some(flow?.name.clone()));
+            if !self.script.start.tools.is_empty()
+                && !self.state.has_start
+                && flow.is_some_and(|flow| flow.uses("start"))
+            {
+                self.await_start().await;
+            }
             let Some(step) = self.next_step() else { continue };
             if self.query_past_time() {
                 continue;
@@ -31,12 +39,18 @@ impl<'a> Turn<'a> {
                     self.complete(step, Value::Null, &[]);
                 }
                 Action::Ask(question) => self.arrive(step, question),
-                Action::Call { .. } if runs == MAX_TOOL_RUNS => break,
+                Action::Call { .. } | Action::Message(_) if runs == MAX_TOOL_RUNS => break,
                 Action::Call { tool, with } => {
                     runs += 1;
                     self.call(step, tool, with).await;
                 }
+                Action::Message(form) => {
+                    runs += 1;
+                    self.leave_message(step, form).await;
+                }
                 Action::Transfer(target) => self.transfer(step, target),
+                Action::SendKeys(keys) => self.send_keys(step, keys),
+                Action::StopRecording => self.stop_recording(step),
             }
         }
         if !self.over {
@@ -73,7 +87,7 @@ impl<'a> Turn<'a> {
         };
         let (next, progress) = (frame.at + 1, &frame.steps[frame.at]);
         let onward = progress.answer.as_ref().map(|_| progress.skipped_to.unwrap_or(next));
-        let applies = step.condition.as_ref().is_none_or(|test| self.values().holds(&test.path) == test.holds);
+        let applies = step.condition.as_ref().is_none_or(|test| self.values().holds(test));
         match if applies { onward } else { Some(next) } {
             Some(later) => {
                 self.frame_mut().go_to(later);
@@ -105,29 +119,50 @@ impl<'a> Turn<'a> {
             return self.complete(step, outcome.rows.into(), &keys);
         }
         let phrases = &self.script.phrases;
-        let apology = match (writes, outcome.unsure) {
-            (_, true) => &phrases.maybe_written,
-            (true, _) => &phrases.not_written,
-            _ => &phrases.not_read,
-        };
-        self.go_wrong(step, &keys, apology);
+        if outcome.unsure {
+            return self.be_unsure(step, &keys);
+        }
+        self.go_wrong(step, &keys, if writes { &phrases.not_written } else { &phrases.not_read });
+    }
+
+    /// A caller is never left to think that a write which may have happened did not, or did.
+    fn be_unsure(&mut self, step: &'a Step, keys: &[String]) {
+        let phrases = &self.script.phrases;
+        let branch = keys.iter().find_map(|key| step.branch(key)).or(step.branch("fail"));
+        let has_words = branch.is_some_and(|branch| branch.say.is_some());
+        if !has_words && !self.said.contains(&phrases.maybe_written) {
+            self.say(&phrases.maybe_written);
+            if self.state.exchanges.staff_know {
+                self.say(&phrases.staff_told);
+            }
+        }
+        match branch {
+            Some(branch) => self.follow(branch),
+            None => self.fail_quietly(),
+        }
     }
 
     fn transfer(&mut self, step: &'a Step, target: &str) {
         self.state.tried_transfer = true;
-        match self.transfer_uri(target) {
-            Some(uri) => {
+        match self.transfer_to(target) {
+            Some(transfer) => {
                 self.say_filled(step.say.as_ref());
                 self.state.outcome = step.then.outcome.clone().or(self.state.outcome.take());
-                (self.sequel, self.over) = (Some(Sequel::Transfer(uri.into())), true);
+                self.hand_over(transfer);
             }
             None => self.go_wrong(step, &["unavailable".into()], &self.script.phrases.not_transferred),
         }
     }
 
-    pub(super) fn transfer_uri(&self, target: &str) -> Option<&'a str> {
-        let (_, uri) = self.script.transfers.iter().find(|(name, _)| name == target)?;
-        uri.as_deref().filter(|_| self.state.caller.can_transfer)
+    /// `None` if the line cannot transfer, or nobody is there at this hour.
+    pub(super) fn transfer_to(&self, target: &str) -> Option<Transfer> {
+        let target = self.script.transfers.iter().find(|known| known.name == target)?;
+        Transfer::to(target, self.scene.values(&self.state)).filter(|_| self.state.caller.can_transfer)
+    }
+
+    pub(super) fn hand_over(&mut self, transfer: Transfer) {
+        (self.sequel, self.over) = (Some(Sequel::Transfer(transfer.uri.clone())), true);
+        self.state.transfer = Some(transfer);
     }
 
     pub(super) fn on_transfer_failed(&mut self) {
@@ -141,7 +176,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Takes the branch for a failure. The apology is left out only for a branch that has its own words for it.
-    fn go_wrong(&mut self, step: &'a Step, keys: &[String], apology: &str) {
+    pub(super) fn go_wrong(&mut self, step: &'a Step, keys: &[String], apology: &str) {
         let named = keys.iter().find_map(|key| step.branch(key));
         let branch = named.or(step.branch("fail"));
         if named.is_none() && branch.is_none_or(|branch| branch.say.is_none()) {

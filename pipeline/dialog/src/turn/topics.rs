@@ -1,6 +1,6 @@
 //! What words are about: a rule, a flow, a stored answer, or nothing that the file knows.
 
-use antiphon_agent::script::{Expect, Next};
+use antiphon_agent::script::{Expect, Next, Rule};
 use antiphon_understand::{Heard, Request};
 
 use super::Turn;
@@ -9,12 +9,13 @@ use crate::frame::Frame;
 use crate::note::Note;
 use crate::router::{Meaning, Route, Target};
 use crate::state::Pending;
-use crate::wording::{self, KEEP, WAS_IT_DONE};
+use crate::wording::{self, FETCHING, HESITATIONS, KEEP, WAS_IT_DONE};
 
 /// Within longer free text, a rule's keyword is part of the text.
 const MOST_WORDS_OF_A_DEMAND: usize = 8;
 /// A longer yes or no may go on to say what the caller wants.
 const MOST_WORDS_OF_A_BARE_ANSWER: usize = 4;
+const MOST_WORDS_OF_AN_ERRAND: usize = 11;
 /// The call ends when this many turns have matched nothing. By then the keypad and a person have been offered.
 const MAX_UNMATCHED: u32 = 6;
 
@@ -27,8 +28,7 @@ impl Turn<'_> {
         let heard = Heard::new(words);
         let open = self.current().and_then(|(_, step)| Some((step, step.question()?)));
         let by_keyword = |urgent: bool| {
-            let mut rules = self.script.rules.iter();
-            rules.position(|rule| rule.urgent == urgent && rule.keywords.iter().any(|word| heard.has_phrase(word)))
+            self.rule_that(|rule| rule.urgent == urgent && rule.keywords.iter().any(|word| heard.has_phrase(word)))
         };
         // A message that is left for a person may well ask for one.
         let is_message = self.state.tried_transfer || words.split_whitespace().count() > MOST_WORDS_OF_A_DEMAND;
@@ -37,7 +37,10 @@ impl Turn<'_> {
         if let Some(rule) = urgent {
             return self.take_up(Target::Rule(rule), words);
         }
-        let (route, meaning) = self.responder.route(words, open.is_some(), self.link, self.has_hosted_llm()).await;
+        if pending == Pending::Resume || self.begin_opening_flow() {
+            return;
+        }
+        let (route, meaning) = self.route(words, open.is_some()).await;
         // In a typed call a key comes as its digit.
         let key = self.shortcut(words.trim()).filter(|topic| open.is_none() || matches!(topic, Target::Rule(_)));
         let (topic, guess) = match route {
@@ -54,14 +57,28 @@ impl Turn<'_> {
             self.state.queried_text = (question.expect == Expect::Text).then(|| words.into());
             self.state.question_cut = true;
             self.source = Source::Rule;
+            self.understand("guess", self.name_of(Target::Rule(rule)));
             return self.prompt(text, Pending::Suggestion(Target::Rule(rule)));
         }
         match (alarm.or(key).or(ordinary.map(Target::Rule)), open) {
             (Some(topic), _) => self.take_up(topic, words),
+            _ if is_fetching(words) => {
+                self.state.pending = pending;
+                self.wait();
+            }
             _ if self.answer_several(words).await => {}
             (None, Some((step, _))) => self.on_answer(step, words, topic, pending).await,
             (None, None) => self.on_opening(words, topic, guess, meaning, pending).await,
         }
+    }
+
+    /// The first rule that applies now and passes the test.
+    pub(super) fn rule_that(&self, test: impl Fn(&Rule) -> bool) -> Option<usize> {
+        (0..self.script.rules.len()).find(|&rule| test(&self.script.rules[rule]) && self.rule_applies(rule))
+    }
+
+    pub(super) fn rule_applies(&self, rule: usize) -> bool {
+        self.script.rules[rule].condition.as_ref().is_none_or(|test| self.scene.values(&self.state).holds(test))
     }
 
     /// No step is open.
@@ -124,6 +141,7 @@ impl Turn<'_> {
             _ => match suggestion.filter(|_| is_urgent || (!self.has_hosted_llm() && self.state.unmatched < 2)) {
                 Some((topic, text)) => {
                     self.state.unmatched += u32::from(!is_urgent);
+                    self.understand("guess", self.name_of(topic));
                     self.state.notes = vec![Note::new(words)];
                     self.source = Source::Fallback;
                     self.prompt(text, Pending::Suggestion(topic));
@@ -153,12 +171,14 @@ impl Turn<'_> {
     }
 
     fn say_goodbye(&mut self) {
-        self.say(&self.script.phrases.goodbye);
+        self.understand("request", "goodbye");
+        self.say(self.goodbye());
         self.hang_up();
     }
 
     pub(super) fn take_up(&mut self, topic: Target, words: &str) {
         self.state.unmatched = 0;
+        self.understand("topic", self.name_of(topic));
         match topic {
             Target::Rule(rule) => self.obey(rule),
             Target::Flow(_) if self.start_two_tasks(words) => {}
@@ -236,6 +256,7 @@ impl Turn<'_> {
             return self.ask_llm(meaning).await;
         };
         self.source = Source::Fallback;
+        self.understand("missed", true);
         self.state.unmatched += 1;
         self.state.notes.clear();
         let person = unmatched.person.filter(|_| self.state.caller.can_transfer);
@@ -251,4 +272,21 @@ impl Turn<'_> {
             _ => self.prompt(&unmatched.say, Pending::Nothing),
         }
     }
+}
+
+/// "Hold on, let me find the card": it is no answer, not even to a question that takes any words, and its card is no
+/// topic.
+fn is_fetching(words: &str) -> bool {
+    let is_wait = |clause: &str| Heard::new(clause).request() == Some(Request::Wait);
+    let is_brief = |clause: &str| clause.split_whitespace().count() <= MOST_WORDS_OF_A_BARE_ANSWER;
+    let is_errand = |clause: &str| {
+        clause.split_whitespace().count() <= MOST_WORDS_OF_AN_ERRAND && wording::has_any(clause, &FETCHING)
+    };
+    let is_padding = |clause: &str| clause.split_whitespace().count() == 1 && wording::has_any(clause, &HESITATIONS);
+    let clauses = wording::clauses(words);
+    clauses.iter().any(|clause| is_errand(clause))
+        && clauses
+            .iter()
+            .all(|&clause| is_errand(clause) || is_padding(clause) || (is_wait(clause) && is_brief(clause)))
+        && !words.contains(|c: char| c.is_ascii_digit())
 }

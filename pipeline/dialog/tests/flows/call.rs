@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antiphon_agent::AgentFile;
-use antiphon_dialog::{Caller, Input, Link, Options, Responder, Sequel, Source, State, ToolRun};
-use antiphon_providers::{ChatRequest, LlmEvent};
+use antiphon_dialog::{Caller, Input, Link, Message, Options, Responder, Sequel, Source, State, ToolRun};
+use antiphon_providers::{ChatRequest, LlmEvent, ToolCall};
 use antiphon_tools::StandIn;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -16,8 +16,18 @@ const SCHEMA: &str = "CREATE TABLE customers (id INTEGER PRIMARY KEY, number TEX
     CREATE TABLE repairs (customer INTEGER, start TEXT UNIQUE, fault TEXT);
     INSERT INTO customers VALUES (1, '123456', 'Ana'), (2, '123456', 'Bruno');";
 
+pub const HOSTED: &str = "[llm]\nprovider = 'openai'\nurl = 'http://127.0.0.1:9/v1'\nmodel = 'scripted'\n";
+
+/// An agent of this text, which begins on line 2, or its error from the line's number on.
+pub fn load(text: &str) -> Result<AgentFile, String> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("agent.toml"), format!("name = 'shop'\n{text}")).unwrap();
+    let loaded = AgentFile::load(&folder.path().join("agent.toml"));
+    loaded.map_err(|error| error.to_string().split_once("agent.toml:").unwrap().1.to_owned())
+}
+
 pub struct Shop {
-    responder: Responder,
+    pub responder: Responder,
     folder: TempDir,
 }
 
@@ -28,12 +38,21 @@ impl Shop {
 
     /// With more in its file.
     pub async fn with(more: &str, stand_in: Option<Arc<dyn StandIn>>) -> Self {
+        Self::made("2019-03-01T09:00", more, stand_in).await
+    }
+
+    /// The same, at this time.
+    pub async fn at(now: &str, more: &str) -> Self {
+        Self::made(now, more, None).await
+    }
+
+    async fn made(now: &str, more: &str, stand_in: Option<Arc<dyn StandIn>>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("schema.sql"), SCHEMA).unwrap();
-        std::fs::write(folder.path().join("agent.toml"), [include_str!("shop.toml"), more].concat()).unwrap();
+        std::fs::write(folder.path().join("shop.toml"), include_str!("shop.toml")).unwrap();
+        std::fs::write(folder.path().join("agent.toml"), format!("include = 'shop.toml'\n{more}")).unwrap();
         let file = Arc::new(AgentFile::load(&folder.path().join("agent.toml")).unwrap());
-        let now = Some(jiff::civil::date(2019, 3, 1).at(9, 0, 0, 0));
-        let options = Options { data: folder.path().into(), now, stand_in, embedder: None };
+        let options = Options { data: folder.path().into(), now: now.parse().ok(), stand_in, ..Options::default() };
         let responder = Responder::new(file, options).await.unwrap();
         responder.warm().await.unwrap();
         Self { responder, folder }
@@ -44,8 +63,17 @@ impl Shop {
     }
 
     pub fn call_on_line(&self, can_transfer: bool) -> Call<'_> {
-        let state = self.responder.start(Caller { can_transfer, ..Caller::default() });
-        Call { shop: self, state, line: Line::default(), sequel: None }
+        self.call_from(Caller { can_transfer, ..Caller::default() })
+    }
+
+    /// A call from a number, with these variables.
+    pub fn call_with(&self, variables: &[(&str, &str)]) -> Call<'_> {
+        let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        self.call_from(Caller { from: "+15555550123".into(), can_transfer: true, variables, ..Caller::default() })
+    }
+
+    pub fn call_from(&self, caller: Caller) -> Call<'_> {
+        Call { shop: self, state: self.responder.start(caller), line: Line::default(), sequel: None }
     }
 
     /// Ana's call, with the day as its open question.
@@ -86,6 +114,20 @@ impl Call<'_> {
         self.send(Input::Keys(keys.into())).await
     }
 
+    /// The LLM will answer its next request with a call of this tool.
+    pub fn will_call(&self, name: &str, arguments: serde_json::Value) {
+        let arguments = arguments.as_object().unwrap().clone();
+        let call = ToolCall { id: "1".into(), name: name.into(), arguments, echo: None };
+        self.line.llm.lock().push_back(LlmEvent::ToolCall(call));
+    }
+
+    /// What the LLM is told of the call when it is next asked.
+    pub async fn briefing(&mut self) -> String {
+        self.line.llm.lock().push_back(LlmEvent::Text("Yes.".into()));
+        assert_eq!(self.say("do you sell bells").await, "Yes.");
+        self.line.system.lock().clone()
+    }
+
     pub async fn send(&mut self, input: Input) -> String {
         let reply = self.shop.responder.reply(self.state.clone(), input, &self.line).await;
         (self.state, self.sequel) = (reply.state, reply.sequel);
@@ -103,6 +145,10 @@ pub struct Line {
     pub requests: Mutex<Vec<ChatRequest>>,
     /// The caller's words never become final.
     pub unsettled: bool,
+    /// What followed the agent's prompt in the last request.
+    pub system: Mutex<String>,
+    /// Each stored message, and what had been said of the reply by then. With `None`, the store is down.
+    pub inbox: Option<Mutex<Vec<(Message, String)>>>,
 }
 
 #[async_trait::async_trait]
@@ -119,7 +165,8 @@ impl Link for Line {
         self.said.lock().push(token.into());
     }
 
-    async fn ask(&self, _: Option<String>, request: ChatRequest) -> mpsc::Receiver<LlmEvent> {
+    async fn ask(&self, system: Option<String>, request: ChatRequest) -> mpsc::Receiver<LlmEvent> {
+        *self.system.lock() = system.unwrap_or_default();
         self.requests.lock().push(request);
         let (events, receiver) = mpsc::channel(2);
         let finished = LlmEvent::Finished { reason: "stop".into(), usage: None };
@@ -145,6 +192,10 @@ impl Link for Line {
 
     async fn ran(&self, run: ToolRun) {
         self.runs.lock().push(run);
+    }
+
+    async fn keep_message(&self, message: Message) -> bool {
+        self.inbox.as_ref().map(|inbox| inbox.lock().push((message, self.said.lock().join(" ")))).is_some()
     }
 
     fn traceparent(&self) -> Option<String> {

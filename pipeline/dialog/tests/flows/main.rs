@@ -2,6 +2,10 @@
 
 mod answers;
 mod call;
+mod hours;
+mod messages;
 mod model;
+mod opening;
 mod properties;
+mod transfers;
 mod writes;
