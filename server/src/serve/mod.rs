@@ -2,8 +2,10 @@
 
 mod args;
 mod console;
+mod numbers;
 mod quotas;
 mod sip;
+mod sip_args;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -31,11 +33,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let files = check::load_together(&args.agents)?;
     let quotas = quotas::of_tenants(&files).map_err(Failure::Usage)?;
     args.check_exposure().map_err(Failure::Usage)?;
+    let sip_config = args.sip_config(&files).map_err(Failure::Usage)?;
     let telemetry = Telemetry::start().map_err(Failure::Usage)?;
     let stop_asked = stop_signal()?;
 
     let media = Media::start();
-    let mut sip = SipListener::bind(args.sip, &media).await?;
+    args.sip.configure(&media);
+    let mut sip = SipListener::open(sip_config, &media).await?;
     let web = http::bind(args.http).await?;
     let webrtc = WebRtcListener::bind(args.webrtc_address(), args.public_address, &media).await?;
     let metrics = Arc::new(Metrics::new(media.clone()));
@@ -56,7 +60,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let result = tokio::select! {
         failure = warming => failure,
         result = axum::serve(web, routes) => result.map_err(|cause| format!("HTTP stopped: {cause}").into()),
-        () = sip::answer_calls(&mut sip, &board, &args.sip_allow) => Err("SIP stopped".to_owned().into()),
+        () = sip::answer_calls(&mut sip, &board) => Err("SIP stopped".to_owned().into()),
         () = stop_asked => Ok(()),
     };
 
