@@ -9,6 +9,7 @@ mod noise_floor;
 mod playout;
 mod resample;
 mod speech;
+pub mod tones;
 mod voicing;
 
 pub use frame::{FRAME, Frame, SampleRate, first_audible};

@@ -8,10 +8,14 @@ use std::time::{Duration, Instant};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::playout::playout;
-use crate::{Frame, Playout, PlayoutSource, Progress, SampleRate};
+use crate::{ClipId, Frame, Playout, PlayoutSource, Progress, SampleRate, tones};
 
 /// Five seconds of frames in and packets out. When it is full, further events are dropped and counted.
 const EVENT_QUEUE: usize = 512;
+/// Runs of keys that wait for the transport. When it is full, further ones are dropped.
+const KEY_QUEUE: usize = 16;
+/// Keys that go as tones. The engine counts its own clips up from 1.
+const KEY_TONES: ClipId = ClipId(u32::MAX);
 
 /// Something that happened on a line.
 #[derive(Debug)]
@@ -23,6 +27,8 @@ pub enum LineEvent {
     Key(char),
     /// The caller typed a message.
     Typed(String),
+    /// The far end put the call on hold, or took it off.
+    Hold(bool),
     /// A packet left.
     Sent(Sent),
     /// [`Line::transfer`] did not work, and the caller is still here.
@@ -116,6 +122,14 @@ pub struct MediaQuality {
     pub packets_sent: u64,
     /// Interarrival jitter (RFC 3550 §6.4.1).
     pub jitter: Duration,
+    /// The round trip by RTCP, if the far end sent reports.
+    pub round_trip: Option<Duration>,
+    /// The share of our packets that the far end reported lost, from 0 to 1.
+    pub far_loss: Option<f64>,
+    /// The jitter that the far end reported.
+    pub far_jitter: Option<Duration>,
+    /// The SRTP suite. `None` for plain RTP.
+    pub encryption: Option<String>,
 }
 
 /// The last word from a line.
@@ -139,6 +153,7 @@ pub struct Line {
     pub ending: oneshot::Receiver<Ending>,
     hang_up: watch::Sender<bool>,
     transfers: Arc<OnceLock<mpsc::Sender<String>>>,
+    keys: Arc<OnceLock<mpsc::Sender<String>>>,
     /// For the line's own refusal. It is weak, so that `events` still closes with the transport.
     own_events: mpsc::WeakSender<LineEvent>,
     overflowed: Arc<AtomicU64>,
@@ -165,6 +180,17 @@ impl Line {
         }
     }
 
+    /// Presses keys: `0`-`9`, `*`, `#` and `A`-`D`, with `,` for a pause. They take [`tones::length_of_keys`]. Where
+    /// the transport has no way of its own, they are played as tones.
+    pub fn send_keys(&self, keys: &str) {
+        if let Some(transport) = self.keys.get() {
+            let _ = transport.try_send(keys.into());
+        } else {
+            self.playout.play(KEY_TONES, &tones::keys(self.playout.rate(), keys));
+            self.playout.finish(KEY_TONES);
+        }
+    }
+
     /// The events that were dropped because the pipeline fell behind.
     pub fn overflowed(&self) -> u64 {
         self.overflowed.load(Ordering::Relaxed)
@@ -178,6 +204,7 @@ pub struct LineEnd {
     ending: Arc<parking_lot::Mutex<Option<oneshot::Sender<Ending>>>>,
     hang_up: watch::Receiver<bool>,
     transfers: Arc<OnceLock<mpsc::Sender<String>>>,
+    keys: Arc<OnceLock<mpsc::Sender<String>>>,
     overflowed: Arc<AtomicU64>,
 }
 
@@ -202,6 +229,13 @@ impl LineEnd {
         targets
     }
 
+    /// Takes over [`Line::send_keys`], and gives the keys that are asked for. Only the first call counts.
+    pub fn take_keys(&self) -> mpsc::Receiver<String> {
+        let (keys, asked) = mpsc::channel(KEY_QUEUE);
+        let _ = self.keys.set(keys);
+        asked
+    }
+
     /// Closes the line. Only the first ending counts.
     pub fn end(&self, ending: Ending) {
         if let Some(sender) = self.ending.lock().take() {
@@ -218,12 +252,14 @@ pub fn line(heard_rate: SampleRate, spoken_rate: SampleRate) -> (Line, LineEnd, 
     let (playout, source) = playout(spoken_rate);
     let overflowed = Arc::new(AtomicU64::new(0));
     let (transfers, own_events) = (Arc::new(OnceLock::new()), event_sender.downgrade());
+    let keys = Arc::new(OnceLock::new());
     let end = LineEnd {
         events: event_sender,
         ending: Arc::new(parking_lot::Mutex::new(Some(ending_sender))),
         hang_up: hang_up_asked,
         transfers: transfers.clone(),
+        keys: keys.clone(),
         overflowed: overflowed.clone(),
     };
-    (Line { heard_rate, events, playout, ending, hang_up, transfers, own_events, overflowed }, end, source)
+    (Line { heard_rate, events, playout, ending, hang_up, transfers, keys, own_events, overflowed }, end, source)
 }

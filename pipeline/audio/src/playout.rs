@@ -39,6 +39,7 @@ struct Clip {
 struct Queue {
     clips: VecDeque<Clip>,
     paused: bool,
+    clears: u64,
 }
 
 struct Shared {
@@ -95,7 +96,12 @@ impl Playout {
 
     /// Drops everything that has not been sent, and ends a pause.
     pub fn clear(&self) {
-        self.change(|queue| *queue = Queue::default());
+        self.change(|queue| *queue = Queue { clears: queue.clears + 1, ..Queue::default() });
+    }
+
+    /// How often [`Playout::clear`] has been called, for a far end that buffers sound and must drop it too.
+    pub fn clears(&self) -> u64 {
+        self.0.queue.lock().clears
     }
 
     fn change(&self, edit: impl FnOnce(&mut Queue)) {

@@ -33,6 +33,29 @@ pub enum HangUpCause {
     TooLong,
     /// A reply asked for it.
     Finished,
+    /// A machine answered, and has been left the message.
+    VoicemailLeft,
+    /// A machine answered, and was left no message.
+    Machine,
+}
+
+/// Who has picked up a call out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AnsweredBy {
+    /// Somebody who talks to us.
+    Person,
+    /// Voicemail, or a carrier's announcement.
+    Machine,
+}
+
+impl AnsweredBy {
+    /// Its name in the API.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Person => "person",
+            Self::Machine => "machine",
+        }
+    }
 }
 
 /// What the caller has put into a turn.
@@ -42,8 +65,19 @@ pub struct Input {
     pub words: String,
     /// The keys that they pressed.
     pub keys: String,
-    /// The turn is not theirs: it follows a transfer that did not go through.
-    pub transfer_failed: bool,
+    /// The turn is not theirs.
+    pub unasked: Option<Unasked>,
+}
+
+/// Why the agent wants a reply to nothing that the caller has said.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unasked {
+    /// It begins the call.
+    Opening,
+    /// It leaves a machine its message.
+    Voicemail,
+    /// A transfer did not go through.
+    FailedTransfer,
 }
 
 /// Something for the runtime to do.
@@ -106,6 +140,10 @@ pub enum Action {
     Clear,
     /// Hand the call to this target. The line then closes, or [`Event::TransferFailed`](crate::Event) follows.
     Transfer(String),
+    /// Press these keys. A hang-up that follows waits for them.
+    SendKeys(String),
+    /// Note who has picked up. A later one replaces it.
+    Recognised(AnsweredBy),
     /// End the call.
     HangUp(HangUpCause),
     /// Tell whoever is watching.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::speech::Diction;
 use crate::{Moment, Source};
 
 /// Names a turn within a call.
@@ -66,6 +67,10 @@ pub enum Event {
     Key(char),
     /// The caller typed a message.
     Typed(String),
+    /// A tone like a machine's beep has just ended.
+    Beep,
+    /// Whoever controls the call wants this said.
+    Say(Remark),
     /// How the input that was last weighed answers what the agent asked.
     Fit(Fit),
     /// The call is still ours.
@@ -116,6 +121,19 @@ pub enum Sequel {
     Transfer(String),
 }
 
+/// Words that answer nobody.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Remark {
+    /// With none, only the sequel happens.
+    pub text: String,
+    /// How it is said.
+    pub diction: Diction,
+    /// It cuts in, and is played in full. Otherwise it waits until neither side is talking.
+    pub interrupts: bool,
+    /// What follows it. A remark with a sequel is played in full.
+    pub then: Option<Sequel>,
+}
+
 /// Progress on the text of a reply.
 #[derive(Clone, Debug, PartialEq)]
 pub enum WriterEvent {
@@ -123,6 +141,8 @@ pub enum WriterEvent {
     Prepared,
     /// The request was written at this moment.
     RequestWritten(Moment),
+    /// How the reply's text is said. It comes before any text.
+    Diction(Diction),
     /// The next token.
     Text(String),
     /// Whole sentences, from a flow or a stored answer.
@@ -133,6 +153,8 @@ pub enum WriterEvent {
     Working(Duration),
     /// A tool that writes is waiting for [`Action::MayWrite`](crate::Action::MayWrite).
     WantsToWrite,
+    /// These keys are pressed after its words, of which it may have none.
+    Keys(String),
     /// The reply has a sequel.
     Then(Sequel),
     /// The text is whole.

@@ -11,6 +11,7 @@ mod endpoint;
 mod event;
 mod health;
 mod hearing;
+mod hello;
 mod history;
 mod moment;
 mod overload;
@@ -27,13 +28,14 @@ mod turn;
 mod word_times;
 mod words;
 
-pub use action::{Action, HangUpCause, Input, Notice, Said, Speaker};
+pub use action::{Action, AnsweredBy, HangUpCause, Input, Notice, Said, Speaker, Unasked};
 pub use budget::{Budget, BudgetError, Stage, StandbyWhen};
 pub use conversation::Conversation;
-pub use event::{AttemptId, Clip, Event, Fit, Mark, Segment, Sequel, Sound, TurnId, VoiceEvent, WriterEvent};
+pub use event::{AttemptId, Clip, Event, Fit, Mark, Remark, Segment, Sequel, Sound, TurnId, VoiceEvent, WriterEvent};
 pub use health::{
     Baseline, Breaker, OUTLIER_Z, Outcome, Probe, StageHealth, Standing, Stopwatch, Thresholds, Trial, Trip,
 };
+pub use hello::Hello;
 pub use moment::{Interval, Moment};
 pub use overload::{Overload, Shedding};
 pub use report::{

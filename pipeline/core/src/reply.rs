@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use crate::attempt::Attempt;
+use crate::attempt::{Attempt, Question};
 use crate::playback::{Packet, Playback, StoredPlayback};
+use crate::speech::Phrase;
 use crate::step::{Step, Tally};
 use crate::turn::{Turn, join};
 use crate::{
-    Action, AttemptId, BargeIn, CeilingAction, HangUpCause, Interval, Loss, Moment, Notice, Sequel, Settings, Source,
-    Stage, StageTiming, Stored, Timing, TurnId, TurnReport,
+    Action, AttemptId, BargeIn, CeilingAction, HangUpCause, Input, Interval, Loss, Moment, Notice, Said, Sequel,
+    Settings, Source, Stage, StageTiming, Stored, Timing, TurnId, TurnReport, Unasked,
 };
 
 /// A "yes" this close to the end of a question is its answer.
@@ -19,7 +20,7 @@ const LAST_BREATH: Duration = Duration::from_millis(200);
 #[derive(Debug)]
 pub(crate) struct Reply {
     id: TurnId,
-    /// `None` for a prompt.
+    /// `None` for a prompt. What the agent says unasked has an empty one, which only holds the attempt.
     pub(crate) turn: Option<Turn>,
     /// The sound of the turn's attempt. `None` when the reply is only a stored line.
     answer: Option<Playback>,
@@ -32,8 +33,13 @@ pub(crate) struct Reply {
     words_noticed: usize,
     pub(crate) barge_ins: Vec<BargeIn>,
     pub(crate) then_hang_up: Option<HangUpCause>,
-    /// The transfer that follows the last apology.
-    pub(crate) rescue: Option<Sequel>,
+    /// The transfer that follows the last apology, or a remark.
+    pub(crate) then: Option<Sequel>,
+    pub(crate) unasked: Option<Unasked>,
+    /// Nothing that the caller does stops it. What they say meanwhile is answered after it.
+    pub(crate) in_full: bool,
+    /// What was said by whoever picked up, if this is the first thing that they hear.
+    pub(crate) greeted_with: String,
 }
 
 impl Reply {
@@ -41,6 +47,27 @@ impl Reply {
         let stored = StoredPlayback::start(line, step)?;
         let id = step.open_turn();
         Some(Self { stored: Some(stored), ..Self::new(id, None, None) })
+    }
+
+    /// Says a text that nobody asked for.
+    pub(crate) fn remark(phrases: Vec<Phrase>, step: &mut Step) -> Self {
+        let turn = Turn::open(step.now, step);
+        Self::without_a_gate(Attempt::recite(turn.id, phrases, step), turn, step)
+    }
+
+    /// Has a reply written that answers nobody.
+    pub(crate) fn unasked(why: Unasked, conversation: Vec<Said>, step: &mut Step) -> Self {
+        let turn = Turn::open(step.now, step);
+        let question =
+            Question { turn: turn.id, conversation, input: Input { unasked: Some(why), ..Input::default() } };
+        let attempt = Attempt::start(question, String::new(), 0, step);
+        Self { unasked: Some(why), ..Self::without_a_gate(attempt, turn, step) }
+    }
+
+    fn without_a_gate(mut attempt: Attempt, mut turn: Turn, step: &mut Step) -> Self {
+        attempt.commit(step);
+        turn.attempt = Some(attempt);
+        Self { answer: Some(Playback::new(step)), ..Self::new(turn.id, Some(turn), None) }
     }
 
     /// Plays the turn's attempt.
@@ -57,6 +84,10 @@ impl Reply {
         Self { stored: StoredPlayback::start(line, step), ..Self::new(turn.id, Some(turn), Some(timing)) }
     }
 
+    pub(crate) fn played_in_full(self) -> Self {
+        Self { in_full: true, ..self }
+    }
+
     fn new(id: TurnId, turn: Option<Turn>, timing: Option<Timing>) -> Self {
         let (words_noticed, barge_ins) = (0, Vec::new());
         Self {
@@ -69,7 +100,10 @@ impl Reply {
             words_noticed,
             barge_ins,
             then_hang_up: None,
-            rescue: None,
+            then: None,
+            unasked: None,
+            in_full: false,
+            greeted_with: String::new(),
         }
     }
 
@@ -84,11 +118,14 @@ impl Reply {
             self.answer_ended = true;
             step.act(Action::EndClip(answer.clip));
             step.act(Action::Drop(attempt.id));
-            if let Some(stage) = attempt.failure() {
-                self.timing
-                    .iter_mut()
-                    .for_each(|timing| timing.stages[stage as usize].action = Some(CeilingAction::Failed));
-                self.stored = StoredPlayback::start(Stored::Apology, step);
+            match (attempt.failure(), &mut self.timing) {
+                (Some(stage), Some(timing)) => {
+                    timing.stages[stage as usize].action = Some(CeilingAction::Failed);
+                    self.stored = StoredPlayback::start(Stored::Apology, step);
+                }
+                // Nobody asked, so there is nothing to apologise for.
+                (Some(_), None) => self.then_hang_up = self.then_hang_up.map(|_| HangUpCause::Failures),
+                (None, _) => {}
             }
         }
     }
@@ -140,6 +177,11 @@ impl Reply {
         self.playbacks().find_map(Playback::first_packet)
     }
 
+    /// The caller's turn that it answers.
+    pub(crate) fn answers(&self) -> Option<&Turn> {
+        self.turn.as_ref().filter(|_| self.timing.is_some())
+    }
+
     fn attempt(&self) -> Option<&Attempt> {
         self.turn.as_ref()?.attempt.as_ref()
     }
@@ -147,13 +189,28 @@ impl Reply {
     pub(crate) fn source(&self) -> Source {
         match (&self.turn, self.attempt()) {
             (None, _) => Source::Prompt,
+            (_, Some(_)) if self.timing.is_none() => Source::Prompt,
             (_, Some(attempt)) => attempt.writing.source,
             (_, None) => Source::Fallback,
         }
     }
 
     pub(crate) fn sequel(&self) -> Option<&Sequel> {
-        self.rescue.as_ref().or_else(|| self.attempt()?.writing.sequel.as_ref())
+        self.then.as_ref().or_else(|| self.attempt()?.writing.sequel.as_ref())
+    }
+
+    pub(crate) fn keys(&self) -> Option<&String> {
+        self.attempt()?.writing.keys.as_ref()
+    }
+
+    /// A flow that opens the call would be lost if it were stopped before it had come to its first question.
+    pub(crate) fn is_unstoppable(&self) -> bool {
+        self.in_full || (self.unasked.is_some() && self.attempt().is_some_and(|attempt| attempt.writing.is_open()))
+    }
+
+    /// What answers nobody has no words to wait for.
+    pub(crate) fn unasked_write(&self) -> Option<Moment> {
+        self.attempt().filter(|attempt| attempt.writing.wants_to_write()).map(|attempt| attempt.started)
     }
 
     fn is_all_but_heard(&self) -> bool {
@@ -196,10 +253,11 @@ impl Reply {
         let sent = || self.playbacks().filter_map(|playback| playback.sent);
         Box::new(TurnReport {
             id: self.id,
-            caller_text: self.turn.as_ref().map(|turn| turn.text.clone()).unwrap_or_default(),
+            caller_text: join(&self.greeted_with, self.turn.as_ref().map_or("", |turn| &turn.text)),
             keys: self.turn.as_ref().map(|turn| turn.keys.clone()).unwrap_or_default(),
             agent_text: self.played_words(),
             source: self.source(),
+            author: self.attempt().map(|attempt| (attempt.id, attempt.writing.lane())),
             interrupted,
             cut_short: if interrupted {
                 !self.is_all_but_heard()

@@ -108,6 +108,8 @@ pub struct TurnReport {
     pub agent_text: String,
     /// What made the reply.
     pub source: Source,
+    /// The attempt that wrote it, and the lane.
+    pub author: Option<(AttemptId, usize)>,
     /// The reply was not played to its end.
     pub interrupted: bool,
     /// It was stopped before its last word.

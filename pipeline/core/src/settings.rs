@@ -52,6 +52,8 @@ pub struct Lane {
 /// Names a line whose audio is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Stored {
+    /// Says that the call is recorded. It comes first, and cannot be interrupted.
+    RecordingNotice,
     /// Opens the call.
     Greeting,
     /// Covers a late answer.

@@ -11,7 +11,7 @@ use crate::step::Step;
 use crate::words::{Reading, without_inventions};
 use crate::{
     Action, Budget, CeilingAction, Fit, Input, Interval, Loss, LostAttempt, Mark, Moment, Notice, Segment, Stage,
-    StageTiming, Timing, TurnId,
+    StageTiming, Timing, TurnId, Unasked,
 };
 
 /// Further keys in one turn are ignored.
@@ -182,8 +182,8 @@ impl Turn {
     }
 
     pub(crate) fn input(&self) -> Input {
-        let transfer_failed = self.latest == Latest::FailedTransfer;
-        Input { words: self.text.clone(), keys: self.keys.clone(), transfer_failed }
+        let unasked = (self.latest == Latest::FailedTransfer).then_some(Unasked::FailedTransfer);
+        Input { words: self.text.clone(), keys: self.keys.clone(), unasked }
     }
 
     pub(crate) fn has_written(&self) -> bool {

@@ -9,11 +9,11 @@ pub(crate) use voicing::Voicing;
 use writing::Text;
 pub(crate) use writing::{Leave, Question, Writing};
 
-use crate::speech::Phraser;
+use crate::speech::{Phrase, Phraser};
 use crate::step::{Step, Tally};
 use crate::{
-    Action, AttemptId, CeilingAction, Interval, Loss, LostAttempt, Moment, Settings, Stage, StageTiming, VoiceEvent,
-    Winner, WriterEvent, sentences,
+    Action, AttemptId, CeilingAction, Interval, Loss, LostAttempt, Moment, Settings, Stage, StageTiming, TurnId,
+    VoiceEvent, Winner, WriterEvent,
 };
 
 #[derive(Debug)]
@@ -41,11 +41,23 @@ enum WordsInHand {
 impl Attempt {
     pub(crate) fn start(question: Question, text: String, place: usize, step: &mut Step) -> Self {
         let id = AttemptId(step.next_id());
+        Self::new(id, text, Writing::start(question, id, place, step), step)
+    }
+
+    /// Voices a text that is known already.
+    pub(crate) fn recite(turn: TurnId, phrases: Vec<Phrase>, step: &mut Step) -> Self {
+        let id = AttemptId(step.next_id());
+        let mut attempt = Self::new(id, String::new(), Writing::given(turn, id, step), step);
+        phrases.into_iter().for_each(|phrase| attempt.voicing.add(phrase, step));
+        attempt
+    }
+
+    fn new(id: AttemptId, text: String, writing: Writing, step: &Step) -> Self {
         Self {
             id,
             text,
             started: step.now,
-            writing: Writing::start(question, id, place, step),
+            writing,
             voicing: Voicing::new(id, step),
             phraser: Phraser::default(),
             words_in_hand: WordsInHand::NotYet,
@@ -68,8 +80,9 @@ impl Attempt {
         let was_open = self.writing.is_open();
         let turns_to_a_tool = matches!(event, WriterEvent::Working(_) | WriterEvent::WantsToWrite);
         let phrases = match self.writing.on_event(lane, event, step) {
+            Some(Text::Diction(diction)) => return self.phraser.set_diction(diction),
             Some(Text::Token(token)) => self.phraser.push(&token),
-            Some(Text::Sentences(text)) => [self.phraser.finish(), sentences(&text)].concat(),
+            Some(Text::Sentences(text)) => [self.phraser.finish(), self.phraser.diction().sentences(&text)].concat(),
             // "Let me look" must not wait for the tool.
             None if turns_to_a_tool && was_open && lane == self.writing.lane() => self.phraser.finish(),
             None => Vec::new(),
@@ -134,9 +147,15 @@ impl Attempt {
         self.voicing.may_race().then(|| from + tally.tts.patience(settings.budget.tts))
     }
 
+    pub(crate) fn only_presses_keys(&self) -> bool {
+        self.writing.is_whole() && self.writing.keys.is_some() && self.voicing.is_empty()
+    }
+
     /// The stage that kept the reply from being whole. A reply with nothing to say has failed too.
     pub(crate) fn failure(&self) -> Option<Stage> {
-        if self.voicing.has_failed() {
+        if self.only_presses_keys() {
+            None
+        } else if self.voicing.has_failed() {
             Some(Stage::Tts)
         } else if self.writing.has_failed() || (self.writing.is_whole() && self.voicing.is_empty()) {
             Some(Stage::Ttft)

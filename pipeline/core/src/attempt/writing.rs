@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::race::{Race, Succession, longest_gap};
+use crate::speech::Diction;
 use crate::step::{Step, Tally};
 use crate::{
     Action, AttemptId, CeilingAction, Input, Interval, Moment, Said, Sequel, Settings, Source, StageTiming, TurnId,
@@ -33,6 +34,7 @@ pub(crate) enum Leave {
 }
 
 pub(super) enum Text {
+    Diction(Diction),
     Token(String),
     Sentences(String),
 }
@@ -62,6 +64,7 @@ pub(crate) struct Writing {
     pub(crate) leave: Leave,
     pub(crate) source: Source,
     pub(crate) sequel: Option<Sequel>,
+    pub(crate) keys: Option<String>,
     pub(crate) first_token: Option<Moment>,
     pub(crate) tokens: u32,
 }
@@ -69,9 +72,21 @@ pub(crate) struct Writing {
 impl Writing {
     pub(super) fn start(question: Question, attempt: AttemptId, place: usize, step: &mut Step) -> Self {
         step.tally.llm.requests += 1;
+        let writing = Self::new(question, attempt, place, step);
+        writing.ask(writing.lane(), step);
+        writing
+    }
+
+    /// Text that is known already, so that nobody is asked.
+    pub(super) fn given(turn: TurnId, attempt: AttemptId, step: &Step) -> Self {
+        let unasked = Self::new(Question { turn, conversation: Vec::new(), input: Input::default() }, attempt, 0, step);
+        Self { state: State::Whole, first_token: Some(step.now), ..unasked }
+    }
+
+    fn new(question: Question, attempt: AttemptId, place: usize, step: &Step) -> Self {
         let race = Race::start(&step.settings.llm, &step.tally.llm, place);
         let lane = race.lane();
-        let writing = Self {
+        Self {
             question,
             attempt,
             race,
@@ -90,14 +105,13 @@ impl Writing {
             leave: Leave::NotAsked,
             source: Source::Llm,
             sequel: None,
+            keys: None,
             first_token: None,
             tokens: 0,
-        };
-        writing.ask(lane, step);
-        writing
+        }
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.state == State::Open
     }
 
@@ -109,7 +123,7 @@ impl Writing {
         self.state == State::Failed
     }
 
-    pub(super) fn lane(&self) -> usize {
+    pub(crate) fn lane(&self) -> usize {
         self.race.lane()
     }
 
@@ -141,6 +155,12 @@ impl Writing {
                 self.first_token.get_or_insert(step.now);
                 return Some(Text::Sentences(text));
             }
+            WriterEvent::Keys(keys) => {
+                self.progress(lane, step);
+                self.first_token.get_or_insert(step.now);
+                self.keys = Some(keys);
+            }
+            WriterEvent::Diction(diction) => return Some(Text::Diction(diction)),
             WriterEvent::Source(source) => self.source = source,
             WriterEvent::Then(sequel) => self.sequel = Some(sequel),
             WriterEvent::Working(at_most) => self.turn_to_a_tool(lane, at_most, step),

@@ -37,9 +37,9 @@ impl State {
     pub(super) fn notice_overlap(&mut self, at: Moment, step: &mut Step) {
         let (Some(reply), Overlap::None) = (&self.reply, &self.overlap) else { return };
         self.din.on_sound_over_a_reply();
-        if self.din.tight {
+        if self.din.tight || reply.is_unstoppable() {
             self.overlap = Overlap::Disregarded;
-        } else if reply.turn.is_some() && is_unprompted(reply, at) {
+        } else if reply.answers().is_some() && is_unprompted(reply, at) {
             self.pause(step);
         } else {
             self.overlap = Overlap::Noticed(at);
@@ -58,7 +58,9 @@ impl State {
     pub(super) fn judge_overlap(&mut self, step: &mut Step) {
         let (Some(reply), Some(turn)) = (&self.reply, &self.turn) else { return };
         let insists = turn.is_deliberate() || is_a_call_to_stop(&turn.text);
-        if insists || (!self.din.tight && interrupts(turn, reply)) {
+        if !reply.is_unstoppable()
+            && (insists || (!self.din.tight && !self.is_another_hello() && interrupts(turn, reply)))
+        {
             return self.cut_reply(step);
         }
         let due = step.is_due(self.overlap_deadline());
@@ -77,7 +79,8 @@ impl State {
     pub(super) fn discard_deadline(&self, settings: &Settings) -> Option<Moment> {
         let turn = self.turn.as_ref().filter(|turn| turn.is_transcribed())?;
         // Words that were not let stop the reply may still be the caller's, and are answered after it.
-        let waits = self.din.tight && !is_backchannel(&turn.text);
+        let unstoppable = self.din.tight || self.reply.as_ref().is_some_and(Reply::is_unstoppable);
+        let waits = unstoppable && (turn.is_deliberate() || !(is_backchannel(&turn.text) || self.is_another_hello()));
         let worthless = (self.reply.is_some() && !waits) || (turn.is_empty() && !was_not_heard(turn));
         turn.endpoint.as_ref().filter(|_| worthless).map(|endpoint| endpoint.last + short_wait(&settings.budget))
     }
@@ -150,7 +153,7 @@ fn is_unprompted(reply: &Reply, at: Moment) -> bool {
 }
 
 fn was_going_on(reply: &Reply, at: Moment) -> bool {
-    let Some(first) = reply.turn.as_ref().filter(|first| !first.has_written()) else { return false };
+    let Some(first) = reply.answers().filter(|first| !first.has_written()) else { return false };
     let unfinished = first.reading().is_some_and(|reading| reading != Reading::Finished);
     let soon = reply.began().is_none_or(|began| at - began < GOING_ON_WHEN_UNFINISHED);
     is_unprompted(reply, at) || (unfinished && soon)

@@ -24,7 +24,7 @@ impl State {
         };
         let mut reply = Reply::fallback(turn, line, step);
         reply.then_hang_up = (line == Stored::GiveUp).then_some(HangUpCause::Failures);
-        reply.rescue = rescue.map(Sequel::Transfer);
+        reply.then = rescue.map(Sequel::Transfer);
         self.reply = Some(reply);
     }
 

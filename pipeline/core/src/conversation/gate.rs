@@ -30,10 +30,10 @@ impl State {
         let open = committed && if step.settings.writes { turn.is_transcribed() } else { turn.is_accounted_for() };
         match &turn.attempt {
             Some(attempt) if open && attempt.failure().is_some() => self.fall_back(turn, Stored::Apology, step),
-            Some(attempt) if open && attempt.voicing.first_sound().is_some() => {
+            Some(attempt) if open && (attempt.voicing.first_sound().is_some() || attempt.only_presses_keys()) => {
                 self.failures_in_a_row = 0;
                 self.close_turn(&turn, step);
-                self.reply = Some(Reply::answer(turn, step));
+                self.begin(Reply::answer(turn, step));
             }
             None if open && was_not_heard(&turn) => self.fall_back(turn, Stored::NotHeard, step),
             _ => {

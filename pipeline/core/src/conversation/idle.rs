@@ -17,11 +17,11 @@ const TIME_TO_FETCH: Duration = Duration::from_secs(90);
 impl State {
     /// Only words count as the caller being there: noise does not restart the wait.
     pub(super) fn idle_deadline(&self, settings: &Settings) -> Option<Moment> {
-        if self.reply.is_some() || self.on_hold || self.closing {
+        if self.reply.is_some() || self.on_hold || self.closing || self.is_screening() {
             return None;
         }
-        let patience =
-            [(self.waiting, TIME_TO_FETCH), (self.types, TIME_TO_TYPE)].into_iter().find(|(needed, _)| *needed);
+        let fetches = self.waiting && !self.idle_prompted;
+        let patience = [(fetches, TIME_TO_FETCH), (self.types, TIME_TO_TYPE)].into_iter().find(|(needed, _)| *needed);
         let deadline = self.idle_since + settings.idle_after?.max(patience.map_or(Duration::ZERO, |(_, time)| time));
         match &self.turn {
             None => Some(deadline),

@@ -1,16 +1,20 @@
 //! One call's conversation. Each event changes the state, and then everything that the new state calls for is done.
 
+mod agenda;
 mod barge_in;
 mod din;
 mod failure;
 mod gate;
 mod idle;
+mod pickup;
 mod tools;
 
 use std::time::Duration;
 
+use agenda::Agenda;
 use barge_in::Overlap;
 use din::Din;
+use pickup::Pickup;
 
 use crate::attempt::Attempt;
 use crate::history::History;
@@ -20,7 +24,7 @@ use crate::step::{Step, Tally};
 use crate::turn::Turn;
 use crate::{
     Action, AttemptId, Event, HangUpCause, Loss, Mark, Moment, Notice, Sequel, Settings, Source, Speaker, Stage,
-    Standing, Stored, TurnReport,
+    Standing, Stored, StoredLines, TurnReport,
 };
 
 const TIME_FOR_A_HASH: Duration = Duration::from_secs(3);
@@ -47,6 +51,9 @@ struct State {
     /// What is being done about the caller's sound during the reply.
     overlap: Overlap,
     din: Din,
+    agenda: Agenda,
+    /// On a call out, until it is plain who has picked up.
+    pickup: Option<Pickup>,
     /// The longest pause that this caller has lately gone on from.
     habit: Duration,
     shed_speculation: bool,
@@ -81,6 +88,33 @@ impl Conversation {
         self
     }
 
+    /// Has the opening asked for, as [`Unasked::Opening`](crate::Unasked), in place of the stored greeting.
+    pub fn asking_for_its_opening(mut self, asks: bool) -> Self {
+        self.state.agenda.asks_for_the_opening = asks;
+        self
+    }
+
+    /// Makes it a call out: the agent listens before it speaks, and tells a machine nothing but its voicemail.
+    pub fn calling_out(mut self, has_voicemail: bool) -> Self {
+        self.state.pickup = Some(Pickup::new(has_voicemail));
+        self
+    }
+
+    /// [`Event::Beep`] still matters.
+    pub fn listens_for_a_beep(&self) -> bool {
+        self.state.pickup.is_some()
+    }
+
+    /// [`Event::Say`] would be heeded: somebody is there, the call is not ending, and few remarks are waiting.
+    pub fn takes_remarks(&self) -> bool {
+        self.state.takes_remarks()
+    }
+
+    /// Replaces the stored lines, when the call has changed its language.
+    pub fn set_lines(&mut self, lines: StoredLines) {
+        self.settings.lines = lines;
+    }
+
     /// Says how the providers of `Stt`, `Ttft` or `Tts` are doing. It holds for the requests that begin from now on.
     pub fn set_standing(&mut self, stage: Stage, standing: Standing) {
         match stage {
@@ -110,27 +144,37 @@ impl Conversation {
     pub fn next_deadline(&self) -> Option<Moment> {
         let (state, settings, tally) = (&self.state, &self.settings, &self.tally);
         let turn = state.turn.as_ref();
-        let deadlines = [
+        let always = [
             turn.and_then(|turn| turn.endpoint.as_ref()?.next_deadline(settings, tally)),
-            turn.and_then(|turn| turn.attempt.as_ref()?.next_deadline(settings, tally)),
             state.reply.as_ref().and_then(|reply| reply.next_deadline(settings, tally)),
+            state.turn_length_deadline(),
+            state.pickup_deadline(),
+            state.call_length_deadline(settings),
+        ];
+        let in_a_conversation = [
+            turn.and_then(|turn| turn.attempt.as_ref()?.next_deadline(settings, tally)),
             state.acknowledgement_deadline(settings),
             state.holding_deadline(settings),
             state.write_deadline(),
             state.overlap_deadline(),
-            state.turn_length_deadline(),
             state.discard_deadline(settings),
             state.idle_deadline(settings),
-            state.call_length_deadline(settings),
         ];
-        deadlines.into_iter().flatten().min().filter(|_| !state.ended)
+        let deadlines = always.into_iter().chain(in_a_conversation.into_iter().filter(|_| !state.is_screening()));
+        deadlines.flatten().min().filter(|_| !state.ended)
     }
 }
 
 impl State {
     fn apply(&mut self, event: Event, step: &mut Step) {
         match event {
-            Event::Answered => self.reply = Reply::prompt(Stored::Greeting, step),
+            Event::Answered => match &mut self.pickup {
+                Some(pickup) => pickup.on_answered(step.now),
+                None => self.agenda.open(),
+            },
+            Event::Beep => self.on_beep(step),
+            Event::Say(remark) if self.takes_remarks() => self.agenda.add(remark),
+            Event::Say(_) => {}
             Event::Deadline => {}
             Event::SpeechBegan(_) | Event::Key(_) | Event::Typed(_) if self.closing => {}
             Event::SpeechBegan(mark) => self.on_speech(mark, step),
@@ -191,15 +235,25 @@ impl State {
     fn advance(&mut self, step: &mut Step) {
         self.advance_reply(step);
         self.turn.iter_mut().for_each(|turn| turn.advance_endpoint(self.habit, step));
+        self.screen(step);
+        if self.is_screening() {
+            self.end_an_endless_turn(step);
+        } else {
+            self.converse(step);
+        }
+        self.watch_the_clock(step);
+    }
+
+    fn converse(&mut self, step: &mut Step) {
         self.judge_overlap(step);
         self.discard_noise(step);
         self.end_an_endless_turn(step);
+        self.take_up_the_agenda(step);
         if self.reply.is_none() {
             self.prepare_answer(step);
             self.advance_reply(step);
         }
         self.let_write(step);
-        self.watch_the_clock(step);
     }
 
     fn on_speech(&mut self, mark: Mark, step: &mut Step) {
@@ -209,6 +263,7 @@ impl State {
             self.habit = self.habit.max(mark.at - endpoint.last);
         }
         self.open_turn(mark.at, step).on_speech(mark, step);
+        self.pickup.iter_mut().for_each(|pickup| pickup.on_speech(mark.at));
         self.notice_overlap(mark.at, step);
     }
 
@@ -239,6 +294,7 @@ impl State {
         }
         self.finish_reply(&reply, false, step);
         self.din.on_whole_reply(step);
+        reply.keys().into_iter().for_each(|keys| step.act(Action::SendKeys(keys.clone())));
         match (reply.then_hang_up, reply.sequel()) {
             (Some(cause), _) => self.hang_up(cause, step),
             (_, Some(Sequel::HangUp)) => self.hang_up(HangUpCause::Finished, step),
@@ -254,6 +310,7 @@ impl State {
         if let Some(attempt) = reply.running_attempt() {
             step.act(Action::Drop(attempt));
         }
+        self.history.add(Speaker::Caller, &reply.greeted_with);
         if let Some(turn) = &reply.turn {
             self.history.add(Speaker::Caller, &turn.message());
         }
@@ -262,13 +319,17 @@ impl State {
         step.notify(Notice::Finished(reply.report(interrupted, step)));
     }
 
-    /// Stops the reply and the open turn, and reports what there was of each.
-    fn abandon_everything(&mut self, step: &mut Step) {
+    fn stop_reply(&mut self, step: &mut Step) {
         step.act(Action::Clear);
         self.overlap = Overlap::None;
         if let Some(reply) = self.reply.take() {
             self.finish_reply(&reply, true, step);
         }
+    }
+
+    /// Stops the reply and the open turn, and reports what there was of each.
+    fn abandon_everything(&mut self, step: &mut Step) {
+        self.stop_reply(step);
         let Some(mut turn) = self.turn.take() else { return };
         let mut timing = turn.timing(step.now, &step.settings.budget);
         let source = turn.attempt.as_ref().map_or(Source::Llm, |attempt| attempt.writing.source);
@@ -283,6 +344,7 @@ impl State {
             keys: turn.keys,
             agent_text: turn.acknowledgement.map(|line| line.heard()).unwrap_or_default(),
             source,
+            author: None,
             interrupted: true,
             cut_short: true,
             sequel: None,

@@ -14,6 +14,7 @@ impl State {
     /// Any sound over a reply that has begun holds its write up, until the sound proves to be nothing.
     pub(super) fn write_deadline(&self) -> Option<Moment> {
         match (&self.reply, &self.turn) {
+            (Some(reply), _) if reply.unasked.is_some() => reply.unasked_write(),
             (Some(reply), None) => reply.turn.as_ref()?.write_deadline(),
             (None, Some(turn)) => turn.write_deadline(),
             _ => None,
@@ -22,7 +23,7 @@ impl State {
 
     pub(super) fn let_write(&mut self, step: &mut Step) {
         if step.is_due(self.write_deadline()) {
-            let turn = self.turn.as_mut().or(self.reply.as_mut().and_then(|reply| reply.turn.as_mut()));
+            let turn = self.reply.as_mut().map_or(self.turn.as_mut(), |reply| reply.turn.as_mut());
             turn.and_then(|turn| turn.attempt.as_mut())
                 .into_iter()
                 .for_each(|attempt| attempt.writing.give_leave(step));

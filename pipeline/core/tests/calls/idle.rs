@@ -67,4 +67,14 @@ fn a_caller_who_has_gone_to_fetch_something_gets_90_seconds() {
     call.at(1_000, Event::Waiting(true));
     assert_eq!(call.run_until(90_000).heard(), ["Hello there."]);
     assert_eq!(call.run_until(95_000).heard(), ["Hello there.", PROMPT]);
+    assert_eq!(call.run_until(105_000).heard(), ["Hello there.", PROMPT, "Goodbye now."]);
+}
+
+#[test]
+fn t14_rummaging_while_the_agent_waits_gets_no_reply_and_the_answer_then_does() {
+    let mut call = impatient();
+    call.at(1_000, Event::Waiting(true));
+    (1..16).for_each(|n| _ = call.says(n * 5_000, n * 5_000 + 900, ""));
+    call.says(85_000, 87_000, "Here it is.").run_until(95_000);
+    assert_eq!(call.heard(), ["Hello there.", REPLY]);
 }

@@ -1,5 +1,6 @@
 //! Whole calls in simulated time.
 
+mod agenda;
 mod barge_in;
 mod breakers;
 mod ceilings;
@@ -9,6 +10,7 @@ mod failures;
 mod idle;
 mod line;
 mod lineup;
+mod pickup;
 mod properties;
 mod simulated;
 mod speculation;

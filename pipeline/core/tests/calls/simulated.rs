@@ -10,6 +10,8 @@ use antiphon_core::*;
 use crate::line::Line;
 
 pub const REPLY: &str = "We open at eight on weekdays and close at six.";
+pub const OPENING: &str = "This is the clinic. Is now a good time?";
+pub const VOICEMAIL: &str = "This is the clinic. Please call us back.";
 pub const WORD_MS: u64 = 250;
 pub const NEVER: u64 = 10_000_000;
 
@@ -51,6 +53,9 @@ pub struct Setup {
     pub max_call_length: u64,
     /// Where the call is transferred when the agent gives up.
     pub rescue: Option<&'static str>,
+    pub recording_notice: Option<&'static str>,
+    /// Gives the engine whatever else it is to know.
+    pub prepare: fn(Conversation) -> Conversation,
 }
 
 impl Default for Setup {
@@ -69,6 +74,8 @@ impl Default for Setup {
             idle_after: None,
             max_call_length: NEVER,
             rescue: None,
+            recording_notice: None,
+            prepare: |engine| engine,
         }
     }
 }
@@ -107,7 +114,9 @@ impl Call {
         ];
         let acknowledgements =
             setup.acknowledgements.iter().enumerate().map(|(n, text)| (Stored::Acknowledgement(n), *text));
-        let all = fixed.into_iter().chain(setup.greeting.map(|text| (Stored::Greeting, text))).chain(acknowledgements);
+        let openings = [(Stored::RecordingNotice, setup.recording_notice), (Stored::Greeting, setup.greeting)];
+        let openings = openings.into_iter().filter_map(|(line, text)| Some((line, text?)));
+        let all = fixed.into_iter().chain(openings).chain(acknowledgements);
         let lines = StoredLines(all.map(|(line, text)| (line, text.to_owned(), spoken_length(text))).collect());
         let lanes =
             |providers: &[Provider]| Lanes { lanes: providers.iter().map(|p| p.lane).collect(), timeout: ms(3_000) };
@@ -122,7 +131,7 @@ impl Call {
             max_call_length: ms(setup.max_call_length),
         });
         let mut call = Self {
-            engine: engine.rescued_by(setup.rescue.map(String::from)),
+            engine: (setup.prepare)(engine.rescued_by(setup.rescue.map(String::from))),
             stopwatch: Stopwatch::new(ms(3_000)),
             setup,
             lines,
@@ -153,6 +162,11 @@ impl Call {
         let mark = |time| Mark { at: Moment(ms(time)), position: ms(time) };
         self.speech.push((end, words.to_owned()));
         self.at(start + 30, Event::SpeechBegan(mark(start))).at(end + 60, Event::SpeechPaused(mark(end)))
+    }
+
+    /// A tone sounds from `start` to `end`, and passes for speech.
+    pub fn beeps(&mut self, start: u64, end: u64) -> &mut Self {
+        self.says(start, end, "").at(end + 20, Event::Beep)
     }
 
     /// The primary recogniser reports, at `time`, the words in a stretch of audio.
@@ -210,6 +224,15 @@ impl Call {
             Action::Weigh(input) => {
                 let fit = (self.setup.expecting)(&format!("{}{}", input.words, input.keys));
                 self.at(self.now, Event::Fit(fit));
+            }
+            Action::Ask { attempt, lane, input: Input { unasked: Some(why), .. }, .. }
+                if *why != Unasked::FailedTransfer =>
+            {
+                let text = if *why == Unasked::Opening { OPENING } else { VOICEMAIL };
+                self.at(self.now, Event::Writer(*attempt, *lane, WriterEvent::Prepared));
+                for event in [WriterEvent::Sentences(text.into()), WriterEvent::Finished] {
+                    self.at(self.now + self.setup.llm[0].delay, Event::Writer(*attempt, *lane, event));
+                }
             }
             Action::Ask { attempt, lane, .. } if !self.setup.script.is_empty() => {
                 self.follow_script(*attempt, *lane, 0)

@@ -96,7 +96,7 @@ fn r5_talk_does_not_stop_a_transfer_and_the_agent_comes_back_if_it_fails() {
     assert_eq!(call.times_of(&Action::Transfer("200".into())).len(), 1);
     call.at(20_000, Event::TransferFailed).run_until(20_100);
     let after_failure = call.all(|action| if let Action::Ask { input, .. } = action { Some(input) } else { None });
-    assert!(after_failure[1].transfer_failed);
+    assert_eq!(after_failure[1].unasked, Some(Unasked::FailedTransfer));
 }
 
 fn expecting_six_digits() -> Call {

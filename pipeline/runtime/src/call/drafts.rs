@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use antiphon_core::{AttemptId, Input, Stage, TurnId, TurnReport};
+use antiphon_core::{AttemptId, Input, TurnId, TurnReport, Unasked};
 use antiphon_dialog::{self as dialog, State};
 use tokio::sync::watch;
 
@@ -81,7 +81,7 @@ impl Drafts {
 
     /// Returns the state that the reply leads to, if it is whole.
     pub(super) fn on_answering(&mut self, report: &TurnReport) -> Option<State> {
-        self.playing = author_of(report);
+        self.playing = report.author;
         self.playing().map(|(_, state)| state)
     }
 
@@ -91,7 +91,7 @@ impl Drafts {
 
     /// Returns the state that the reply led to, if it was whole.
     pub(super) fn on_finished(&mut self, report: &TurnReport) -> Option<State> {
-        let played = author_of(report).and_then(|author| self.open.get(&author)?.whole());
+        let played = report.author.and_then(|author| self.open.get(&author)?.whole());
         if let Some(mut state) = played.clone() {
             if report.cut_short {
                 state.cut_short();
@@ -127,20 +127,17 @@ impl Drafts {
     }
 }
 
-fn author_of(report: &TurnReport) -> Option<Author> {
-    let timing = report.timing.as_ref()?;
-    Some((timing.winner.as_ref()?.id, timing.stage(Stage::Dispatch).lane))
-}
-
 /// The part of `input` that a write has not `answered` already. Keys are surer than words, so they win.
 fn news(input: &Input, answered: Option<&Input>) -> dialog::Input {
     let (old_words, old_keys) = answered.map_or((0, 0), |old| (old.words.split_whitespace().count(), old.keys.len()));
     let words = input.words.split_whitespace().skip(old_words).collect::<Vec<_>>().join(" ");
-    match input.keys.get(old_keys..).unwrap_or_default() {
-        _ if input.transfer_failed => dialog::Input::TransferFailed,
-        "" if words.is_empty() && answered.is_some() => news(input, None),
-        "" => dialog::Input::Words(words),
-        keys => dialog::Input::Keys(keys.to_owned()),
+    match (input.unasked, input.keys.get(old_keys..).unwrap_or_default()) {
+        (Some(Unasked::Opening), _) => dialog::Input::Opening,
+        (Some(Unasked::Voicemail), _) => dialog::Input::Machine,
+        (Some(Unasked::FailedTransfer), _) => dialog::Input::TransferFailed,
+        (None, "") if words.is_empty() && answered.is_some() => news(input, None),
+        (None, "") => dialog::Input::Words(words),
+        (None, keys) => dialog::Input::Keys(keys.to_owned()),
     }
 }
 
@@ -149,7 +146,7 @@ mod tests {
     use super::*;
 
     fn input(words: &str, keys: &str) -> Input {
-        Input { words: words.into(), keys: keys.into(), transfer_failed: false }
+        Input { words: words.into(), keys: keys.into(), unasked: None }
     }
 
     #[test]

@@ -16,9 +16,12 @@ use super::Delivery;
 use crate::Agent;
 use crate::clock::Clock;
 use crate::gateway::stamp_lookup;
+use crate::record::MessageTaker;
 
 /// Tokens that wait for the dialog. When it is full, the model waits.
 const TOKEN_QUEUE: usize = 64;
+/// A store that is locked gives up sooner.
+const LONGEST_STORING: Duration = Duration::from_secs(10);
 
 /// What the engine can tell a lane while it runs. Each happens once.
 #[derive(Clone, Default)]
@@ -47,6 +50,7 @@ pub(super) struct AttemptLink {
     pub(super) agent: Arc<Agent>,
     pub(super) session: Arc<Session>,
     pub(super) stamps: Stamps,
+    pub(super) messages: MessageTaker,
     pub(super) history: Vec<Message>,
     pub(super) job: Job,
     pub(super) cues: Cues,
@@ -86,6 +90,10 @@ impl Link for AttemptLink {
             dialog::Source::Llm => Source::Llm,
             dialog::Source::Fallback => Source::Fallback,
         });
+    }
+
+    async fn speak_with(&self, diction: &antiphon_core::speech::Diction) {
+        self.reporter.report(WriterEvent::Diction(diction.clone())).await;
     }
 
     async fn say(&self, sentences: &str) {
@@ -148,6 +156,11 @@ impl Link for AttemptLink {
     async fn ran(&self, run: ToolRun) {
         let Reporter { turn, attempt, ref deliver, .. } = self.reporter;
         let _ = deliver.send(Delivery::Ran { turn, attempt, run }).await;
+    }
+
+    async fn keep_message(&self, message: dialog::Message) -> bool {
+        self.working(LONGEST_STORING).await;
+        self.messages.take(&self.agent, message).await
     }
 
     fn traceparent(&self) -> Option<String> {

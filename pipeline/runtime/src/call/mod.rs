@@ -1,11 +1,17 @@
 //! One call: a task that feeds the turn engine and does what it asks.
 
 mod accounts;
+mod actions;
+mod beep;
+mod closing;
+mod control;
 mod drafts;
 mod ears;
 mod foresight;
 mod hand_offs;
+mod info;
 mod journal;
+mod keypad;
 mod link;
 mod mouth;
 mod number;
@@ -15,6 +21,7 @@ mod rehearsal;
 mod request;
 mod speech_to_speech;
 mod standings;
+mod transfer;
 mod voices;
 mod writers;
 
@@ -23,12 +30,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use antiphon_audio::{EndCause, Ending, Heard, Line, LineEvent, Sent};
-use antiphon_core::{Action, AttemptId, Clip, Conversation, Event, HangUpCause, Moment, Notice, Shedding, TurnId};
+use antiphon_audio::{Heard, Line, LineEvent, Sent};
+use antiphon_core::{Action, AttemptId, Clip, Conversation, Event, Shedding, TurnId, WriterEvent};
 use antiphon_dialog::{Caller, ToolRun};
 use antiphon_providers::{SttEvent, UpstreamTiming, Usage};
+use beep::BeepDetector;
+use control::Order;
+pub use control::{Control, ControlError, sendable_keys};
 use ears::Ears;
 use foresight::Foresight;
+pub use info::{CallInfo, Direction};
 use journal::Journal;
 use mouth::Mouth;
 use parking_lot::Mutex;
@@ -36,33 +47,17 @@ use recorder::Recorder;
 use speech_to_speech::SpeechToSpeech;
 use standings::Standings;
 use tokio::sync::{mpsc, watch};
+use transfer::Transfers;
 use voices::Voices;
-use writers::{Question, Writers};
+use writers::Writers;
 
 use crate::clock::Clock;
 use crate::{Agent, CallRecord, Node, TurnRecord};
 
 /// Results that wait for the call's task. When it is full, providers wait.
 const INBOX: usize = 256;
-/// How long a transport may take to close after we hang up.
-const CLOSING: Duration = Duration::from_secs(5);
-
-/// Who is calling, and how.
-#[derive(Clone, Debug)]
-pub struct CallInfo {
-    /// `sip`, `webrtc` or `chat`.
-    pub transport: &'static str,
-    /// The INVITE's Call-ID.
-    pub sip_call_id: Option<String>,
-    /// The caller.
-    pub from: String,
-    /// What they dialled.
-    pub to: String,
-    /// The W3C trace context that the call came with.
-    pub traceparent: Option<String>,
-    /// When the call came in.
-    pub began: Instant,
-}
+/// How long the task sleeps when nothing is due.
+const NOTHING_DUE: Duration = Duration::from_secs(5);
 
 /// News of a live call.
 #[derive(Debug)]
@@ -82,11 +77,29 @@ pub enum Update<'a> {
 /// A result from a provider's task.
 enum Delivery {
     Engine(Event),
-    Recognised { lane: usize, stream: u32, event: SttEvent },
-    Written { attempt: AttemptId, lane: usize, reason: String, usage: Option<Usage> },
-    Timed { attempt: AttemptId, timing: UpstreamTiming },
-    Ran { turn: TurnId, attempt: AttemptId, run: ToolRun },
+    Recognised {
+        lane: usize,
+        stream: u32,
+        event: SttEvent,
+    },
+    Written {
+        attempt: AttemptId,
+        lane: usize,
+        reason: String,
+        usage: Option<Usage>,
+    },
+    Timed {
+        attempt: AttemptId,
+        timing: UpstreamTiming,
+    },
+    Ran {
+        turn: TurnId,
+        attempt: AttemptId,
+        run: ToolRun,
+    },
     Drafted,
+    /// The person whom we rang for a transfer is ready for the caller, or this is why not.
+    Reached(Result<Box<Line>, &'static str>),
 }
 
 /// A call that is about to be answered.
@@ -97,14 +110,21 @@ pub struct Call {
     journal: Journal,
     recording: Option<PathBuf>,
     foresight: Foresight,
+    info: CallInfo,
+    came_back: bool,
+    control: Control,
+    orders: mpsc::Receiver<Order>,
 }
 
 impl Call {
     /// Opens the call's record and its trace.
     pub fn new(agent: Arc<Agent>, node: Arc<Node>, info: CallInfo) -> Self {
         let clock = Clock::since(info.began);
-        let journal = Journal::open(agent.clone(), clock, node.trace_frames, info);
-        Self { agent, node, clock, journal, recording: None, foresight: Foresight::default() }
+        let journal = Journal::open(agent.clone(), clock, node.trace_frames, info.clone());
+        let came_back = info.direction == Direction::In
+            && node.returns.recognise(&agent.file, &info.their_number(), info.came_from.as_deref());
+        let ((control, orders), foresight) = (Control::open(), Foresight::default());
+        Self { agent, node, clock, journal, recording: None, foresight, info, came_back, control, orders }
     }
 
     /// The record, which is kept up to date while the call runs.
@@ -126,52 +146,38 @@ impl Call {
         self.journal.close(cause, None)
     }
 
+    /// A handle by which the call can be steered.
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+
     /// Holds the conversation until the line closes, or `shutdown` resolves. `watch` must not block.
     pub async fn run(
-        self,
-        line: Line,
+        mut self,
+        mut line: Line,
         mut watch: impl FnMut(Update),
         shutdown: impl Future<Output = ()>,
     ) -> CallRecord {
-        let Self { agent, node, clock, mut journal, recording, mut foresight } = self;
+        let control = self.control();
+        let mut stop = std::pin::pin!(async {
+            tokio::select! {
+                () = shutdown => "server_stopped",
+                () = control.cancelled() => "agent_hung_up",
+            }
+        });
+        let keys = std::mem::take(&mut self.info.keys);
+        tokio::select! {
+            biased;
+            () = keypad::reach_extension(&mut line, &keys) => control.on_answered(),
+            cause = &mut stop => return self.abandon(cause),
+        }
         let (deliver, mut inbox) = mpsc::channel(INBOX);
-        let recorder =
-            recording.map(|path| Recorder::start(path, line.heard_rate, line.playout.rate(), Instant::now()));
-        journal.answered(recorder.is_some());
-        let CallRecord { id: call_id, from, started_at: now, .. } = journal.record.lock().clone();
-        let from = number::of_caller(&from);
-        let state = agent.responder.start(Caller { call_id, from, now, can_transfer: line.can_transfer() });
-        let rescue = agent.file.fallback.transfer.clone().filter(|_| line.can_transfer());
-        let model = SpeechToSpeech::open(&agent, &line);
-        let llm = SpeechToSpeech::writers(model.as_ref(), &agent);
-        foresight.model.clone_from(&model);
-        let mut running = Running {
-            conversation: Conversation::new(agent.settings()).rescued_by(rescue),
-            standings: Standings::new(&agent),
-            ears: Ears::new(agent.clone(), line.heard_rate, clock, deliver.clone(), model.as_ref()),
-            writers: Writers::new(agent.clone(), &llm, state, node.delays.dispatch, clock, deliver.clone()),
-            voices: Voices::new(&agent, line.playout.rate(), deliver, model.clone()),
-            mouth: Mouth::new(agent.clone(), line.playout.clone(), node.delays.rtp, recorder, model),
-            events: VecDeque::from([Event::Answered]),
-            actions: Vec::new(),
-            may_speculate: true,
-            our_cause: None,
-            foresight,
-            agent,
-            node,
-            clock,
-            journal,
-            line,
-        };
-        running.follow_the_breakers();
-        running.look_ahead();
-        let mut shutdown = std::pin::pin!(shutdown);
+        let mut running = self.answer(line, deliver);
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         let ending = loop {
             running.think(&mut watch);
-            if running.our_cause.is_some() {
-                running.line.hang_up();
-                break tokio::time::timeout(CLOSING, &mut running.line.ending).await.ok().and_then(Result::ok);
+            if running.our_cause.is_some() || running.person.is_some() {
+                break None;
             }
             let wake = running.next_wake().into();
             if timer.deadline() != wake {
@@ -184,12 +190,75 @@ impl Call {
                 ending = &mut running.line.ending => break ending.ok(),
                 Some(delivery) = inbox.recv() => running.on_delivery(delivery),
                 () = &mut timer => running.on_timer(),
-                () = &mut shutdown => running.our_cause = Some("server_stopped"),
+                Some((command, reply)) = running.orders.recv() => drop(reply.send(running.obey(command))),
+                cause = &mut stop => (running.our_cause, running.keys_until) = (Some(cause), Instant::now()),
             }
         };
         running.events.push_back(Event::Ended);
         running.think(&mut watch);
-        running.close(ending, inbox).await
+        running.close(ending, inbox, stop).await
+    }
+
+    fn answer(self, line: Line, deliver: mpsc::Sender<Delivery>) -> Running {
+        let Self { agent, node, info, came_back, clock, mut journal, recording, mut foresight, orders, .. } = self;
+        let recorder =
+            recording.map(|path| Recorder::start(path, line.heard_rate, line.playout.rate(), Instant::now()));
+        journal.answered(recorder.is_some());
+        let CallRecord { id, started_at: now, .. } = journal.record.lock().clone();
+        let outbound = info.direction == Direction::Out;
+        let transfers = Transfers::new(!came_back && transfer::is_possible(&agent, &node, &line));
+        let caller = Caller {
+            call_id: id.clone(),
+            from: info.their_number(),
+            now,
+            can_transfer: transfers.is_possible,
+            variables: info.variables.clone(),
+            outbound,
+            came_back,
+        };
+        let messages = journal.on_caller(&caller);
+        let state = agent.responder.start(caller);
+        let rescue = agent.responder.rescue(&state).filter(|_| transfers.is_possible);
+        let mut conversation = Conversation::new(agent.settings())
+            .rescued_by(rescue.map(|transfer| transfer.uri))
+            .asking_for_its_opening(!agent.responder.opens_plainly(&state));
+        if outbound {
+            conversation = conversation.calling_out(agent.responder.has_voicemail());
+        }
+        let model = SpeechToSpeech::open(&agent, &line);
+        let llm = SpeechToSpeech::writers(model.as_ref(), &agent);
+        foresight.model.clone_from(&model);
+        let mut running = Running {
+            standings: Standings::new(&agent),
+            ears: Ears::new(agent.clone(), line.heard_rate, clock, deliver.clone(), model.as_ref()),
+            beeps: outbound.then(|| BeepDetector::new(line.heard_rate)),
+            writers: Writers::new(agent.clone(), &llm, state, node.delays.dispatch, clock, deliver.clone()),
+            voices: Voices::new(&agent, line.playout.rate(), deliver.clone(), model.clone()),
+            mouth: Mouth::new(agent.clone(), line.playout.clone(), node.delays.rtp, recorder, model),
+            events: VecDeque::from([Event::Answered]),
+            actions: Vec::new(),
+            may_speculate: true,
+            on_hold: false,
+            keys_until: Instant::now(),
+            our_cause: None,
+            person: None,
+            conversation,
+            transfers,
+            foresight,
+            agent,
+            node,
+            id,
+            info,
+            clock,
+            journal,
+            line,
+            orders,
+            deliver,
+        };
+        running.writers.messages = messages;
+        running.follow_the_breakers();
+        running.look_ahead();
+        running
     }
 }
 
@@ -209,14 +278,26 @@ struct Running {
     events: VecDeque<Event>,
     actions: Vec<Action>,
     may_speculate: bool,
+    on_hold: bool,
     our_cause: Option<&'static str>,
+    id: String,
+    info: CallInfo,
+    /// On a call out, while a machine may yet beep.
+    beeps: Option<BeepDetector>,
+    /// When the keys that have been pressed will have gone.
+    keys_until: Instant,
+    transfers: Transfers,
+    /// Whom the caller is to be bridged to, now that the agent's part is over.
+    person: Option<Line>,
+    orders: mpsc::Receiver<Order>,
+    deliver: mpsc::Sender<Delivery>,
 }
 
 impl Running {
     fn next_wake(&self) -> Instant {
         let engine = self.conversation.next_deadline().map(|at| self.clock.instant(at));
         let wakes = [engine, self.ears.next_wake(), self.mouth.next_wake()];
-        wakes.into_iter().flatten().min().unwrap_or_else(|| Instant::now() + CLOSING)
+        wakes.into_iter().flatten().min().unwrap_or_else(|| Instant::now() + NOTHING_DUE)
     }
 
     fn on_timer(&mut self) {
@@ -227,22 +308,27 @@ impl Running {
 
     fn on_line(&mut self, event: LineEvent) {
         match event {
+            // Music, or a recorded "please hold", is not the caller.
+            LineEvent::Heard(_) if self.on_hold => {}
             LineEvent::Heard(heard) => self.on_heard(&heard),
             LineEvent::Key(key) => self.events.push_back(Event::Key(key)),
             LineEvent::Typed(text) => self.events.push_back(Event::Typed(text)),
             LineEvent::Sent(sent) => self.on_sent(sent),
-            LineEvent::TransferFailed(error) => {
-                tracing::warn!("{error}");
-                // What was said to the ringing is no answer to what comes next.
-                self.ears.settle(self.ears.position());
-                self.events.push_back(Event::TransferFailed);
+            LineEvent::Hold(on_hold) => {
+                self.on_hold = on_hold;
+                self.events.push_back(Event::Hold(on_hold));
             }
+            LineEvent::TransferFailed(error) => self.on_transfer_failed(error),
         }
     }
 
     fn on_heard(&mut self, heard: &Heard) {
         self.mouth.on_heard(heard);
         self.ears.hear(heard, &mut self.events);
+        self.beeps.take_if(|_| !self.conversation.listens_for_a_beep());
+        if self.beeps.as_mut().is_some_and(|beeps| beeps.hear(&heard.frame)) {
+            self.events.push_back(Event::Beep);
+        }
         self.journal.trace.on_heard(heard, self.ears.position());
         self.journal
             .accounts
@@ -263,6 +349,7 @@ impl Running {
         self.mouth.on_sent(sent);
         self.ears.on_sent(sent);
         self.journal.trace.on_sent(sent);
+        self.keep_ringing(sent);
         if let Some(progress) = sent.progress {
             let (clip, at) = (Clip(progress.clip.0), self.clock.moment(sent.at));
             self.events.push_back(Event::Played { clip, at, played: progress.played, finished: progress.finished });
@@ -271,7 +358,12 @@ impl Running {
 
     fn on_delivery(&mut self, delivery: Delivery) {
         match delivery {
-            Delivery::Engine(event) => self.events.push_back(event),
+            Delivery::Engine(event) => {
+                if let Event::Writer(attempt, _, WriterEvent::Diction(diction)) = &event {
+                    self.voices.set_language_of(*attempt, diction.language);
+                }
+                self.events.push_back(event);
+            }
             Delivery::Recognised { lane, stream, event } => {
                 if matches!(event, SttEvent::Failed(_)) {
                     self.on_recogniser_failed(lane);
@@ -282,6 +374,7 @@ impl Running {
             Delivery::Timed { attempt, timing } => self.journal.on_timed(attempt, timing),
             Delivery::Ran { turn, attempt, run } => self.journal.on_tool(turn, attempt, run),
             Delivery::Drafted => self.look_ahead(),
+            Delivery::Reached(person) => self.on_reached(person),
         }
     }
 
@@ -299,113 +392,5 @@ impl Running {
             }
         }
         self.actions = actions;
-    }
-
-    fn perform(&mut self, now: Moment, action: Action, watch: &mut impl FnMut(Update)) {
-        match action {
-            Action::Finalize => {
-                self.ears.finalize();
-                self.journal.hand_offs.on_finalize();
-            }
-            Action::EndTurn => self.events.extend(self.ears.end_turn()),
-            Action::Tighten(tight) => self.ears.tighten(tight),
-            Action::RaceRecogniser(lane) => self.ears.race(lane),
-            Action::Settle(position) => self.ears.settle(position),
-            Action::ReadAhead(conversation) => self.writers.read_ahead(conversation),
-            Action::Ask { turn, attempt, lane, conversation, input } => {
-                self.foresight.stop_rehearsing();
-                let traceparent = self.journal.trace.traceparent(turn);
-                let stamps = self.writers.ask(attempt, lane, Question { turn, conversation, input, traceparent });
-                self.journal.accounts.on_asked(attempt, lane, stamps);
-            }
-            Action::Weigh(input) => self.weigh(&input),
-            Action::MayWrite(attempt, lane) => self.writers.let_write(attempt, lane),
-            Action::Transfer(target) => self.line.transfer(&target),
-            Action::SkipOptional(attempt) => self.writers.skip_optional(attempt),
-            Action::StopWriter(attempt, lane) => self.writers.stop(attempt, lane),
-            Action::Speak(attempt, lane, text) => {
-                let job = self.writers.job(attempt);
-                self.events.extend(self.voices.speak(attempt, lane, text, job.clone()));
-                let voiced = (!self.is_prevoiced(attempt)).then_some(job);
-                self.journal.hand_offs.on_phrase(attempt, self.clock.instant(now), voiced);
-            }
-            Action::EndSpeech(attempt, lane) => self.voices.end(attempt, lane),
-            Action::StopVoice(attempt, lane) => self.voices.stop(attempt, lane),
-            Action::Commit(attempt) => self.writers.commit(attempt),
-            Action::Drop(attempt) => {
-                self.writers.drop_attempt(attempt);
-                self.voices.drop_attempt(attempt);
-            }
-            Action::Play(clip, sound) => self.mouth.play(clip, sound.samples),
-            Action::EndClip(clip) => self.mouth.end(clip),
-            Action::PlayStored(clip, line) => self.mouth.play_stored(clip, line),
-            Action::Pause => self.line.playout.pause(),
-            Action::Resume => self.line.playout.resume(),
-            Action::Clear => {
-                self.mouth.clear();
-                self.writers.drafts.on_cleared();
-            }
-            Action::HangUp(cause) => {
-                self.our_cause = Some(match cause {
-                    HangUpCause::Idle => "idle",
-                    HangUpCause::Failures => "provider_failed",
-                    HangUpCause::TooLong => "too_long",
-                    HangUpCause::Finished => "agent_hung_up",
-                });
-            }
-            Action::Notify(notice) => self.notify(notice, watch),
-        }
-    }
-
-    fn notify(&mut self, notice: Notice, watch: &mut impl FnMut(Update)) {
-        let drafts = &mut self.writers.drafts;
-        let played = match &notice {
-            Notice::Answering(report) => drafts.on_answering(report),
-            Notice::Finished(report) => drafts.on_finished(report),
-            Notice::Discarded(turn) => {
-                drafts.forget(*turn);
-                None
-            }
-            _ => None,
-        };
-        if matches!(notice, Notice::Answering(_) | Notice::Finished(_)) {
-            self.look_ahead();
-            self.journal.finalize_sent = self.ears.finalize_sent();
-            self.journal.accounts.on_rehearsed(self.voices.phrase_book().map_or(0, |it| it.take_prepared_characters()));
-        }
-        self.journal.note(notice, played.as_ref(), watch);
-    }
-
-    /// A caller may hang up while their booking is being written. It is finished, and goes on the record.
-    async fn finish_writing(&mut self, mut inbox: mpsc::Receiver<Delivery>) {
-        let mut written = std::pin::pin!(self.writers.drafts.written());
-        loop {
-            tokio::select! {
-                biased;
-                Some(delivery) = inbox.recv() => {
-                    if let Delivery::Ran { turn, attempt, run } = delivery {
-                        self.journal.on_tool(turn, attempt, run);
-                    }
-                }
-                () = &mut written => return,
-            }
-        }
-    }
-
-    async fn close(mut self, ending: Option<Ending>, inbox: mpsc::Receiver<Delivery>) -> CallRecord {
-        self.finish_writing(inbox).await;
-        let cause = self.our_cause.unwrap_or(match ending.as_ref().map(|ending| ending.cause) {
-            Some(EndCause::CallerHungUp) => "caller_hung_up",
-            Some(EndCause::AgentHungUp) => "agent_hung_up",
-            Some(EndCause::Transferred) => "transferred",
-            Some(EndCause::MediaTimeout) => "media_timeout",
-            Some(EndCause::TransportFailed) | None => "transport_failed",
-        });
-        if self.line.overflowed() > 0 {
-            tracing::warn!("a call fell behind its line, and {} events were dropped", self.line.overflowed());
-        }
-        let recorded = self.mouth.close().await;
-        self.journal.record.lock().recorded &= recorded;
-        self.journal.close(cause, ending.map(|ending| ending.quality))
     }
 }

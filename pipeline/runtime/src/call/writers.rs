@@ -18,6 +18,7 @@ use super::link::{AttemptLink, Cues, Reporter};
 use super::{Delivery, request};
 use crate::Agent;
 use crate::clock::Clock;
+use crate::record::MessageTaker;
 
 struct Lane {
     cues: Cues,
@@ -54,6 +55,7 @@ pub(super) struct Writers {
     foreseeing: Option<AbortOnDropHandle<()>>,
     attempts: HashMap<AttemptId, Attempt>,
     pub(super) drafts: Drafts,
+    pub(super) messages: MessageTaker,
     injected_delay: Duration,
     clock: Clock,
     deliver: mpsc::Sender<Delivery>,
@@ -70,7 +72,9 @@ impl Writers {
     ) -> Self {
         let session = Arc::new(agent.gateway.session(llm, agent.gateway.redactor()));
         let (attempts, drafts) = (HashMap::new(), Drafts::new(state));
-        let mut writers = Self { agent, session, foreseeing: None, attempts, drafts, injected_delay, clock, deliver };
+        let (foreseeing, messages) = Default::default();
+        let mut writers =
+            Self { agent, session, foreseeing, attempts, drafts, messages, injected_delay, clock, deliver };
         writers.read_ahead(Vec::new());
         writers
     }
@@ -96,6 +100,7 @@ impl Writers {
             agent: self.agent.clone(),
             session: self.session.clone(),
             stamps: stamps.clone(),
+            messages: self.messages.clone(),
             history: request::history(conversation),
             job: attempt.job.clone(),
             cues: cues.clone(),
@@ -146,8 +151,12 @@ async fn write(link: AttemptLink, mut start: Start, draft: watch::Sender<Option<
         link.report(WriterEvent::Working(link.agent.longest_tool())).await;
     }
     let reply = link.agent.responder.reply(start.state().await, start.input, &link).await;
+    let keys = reply.state.keys_to_send().map(|keys| keys.replace('w', ","));
     draft.send_replace(Some(reply.state));
     let _ = link.reporter.deliver.send(Delivery::Drafted).await;
+    if let Some(keys) = keys {
+        link.report(WriterEvent::Keys(keys)).await;
+    }
     if let Some(sequel) = reply.sequel {
         link.report(WriterEvent::Then(match sequel {
             dialog::Sequel::HangUp => Sequel::HangUp,

@@ -1,0 +1,240 @@
+//! The start of a call out: waits for "hello", tells a person from a machine, and leaves a machine its message.
+//!
+//! Until it has decided, the far end's words gather in one turn that nothing answers. Taking a person for a machine
+//! hangs up on them, so a doubt goes the person's way, and the verdict stays open for their first turns.
+
+mod cues;
+
+use std::time::Duration;
+
+use cues::Cue;
+
+use super::State;
+use super::gate::was_not_heard;
+use crate::reply::Reply;
+use crate::step::Step;
+use crate::turn::{Turn, join};
+use crate::words::{Reading, is_clear_interruption};
+use crate::{Action, AnsweredBy, HangUpCause, Moment, Unasked};
+
+/// The agent speaks first if nobody else has by now.
+const TIME_FOR_HELLO: Duration = Duration::from_secs(3);
+/// People answer in fewer words than machines do.
+const SHORT_GREETING: Duration = Duration::from_secs(2);
+const AFTER_HELLO: Duration = Duration::from_millis(600);
+/// After words or sounds that could be anybody's, a beep has this long to come.
+const AFTER_DOUBT: Duration = Duration::from_secs(2);
+/// A machine that has been silent for this long has no beep.
+const AFTER_GREETING: Duration = Duration::from_millis(3_500);
+const AFTER_BEEP: Duration = Duration::from_millis(400);
+/// A tone with no greeting before it may only say that the line is connected.
+const AFTER_LONE_BEEP: Duration = Duration::from_millis(1_500);
+/// The beep itself passes for speech, which may outlast it by this much.
+const RINGING_ON: Duration = Duration::from_millis(300);
+/// A menu that goes round and round is given up.
+const LONGEST_SCREENING: Duration = Duration::from_secs(90);
+/// A machine can give itself away for this long, and this many replies, after it has passed for a person.
+const PROBATION: (Duration, u32) = (Duration::from_secs(30), 3);
+/// The message is begun again when it proves to have come too early.
+const MOST_FALSE_STARTS: u32 = 2;
+
+#[derive(Debug)]
+pub(super) struct Pickup {
+    has_voicemail: bool,
+    answered: Moment,
+    phase: Phase,
+    /// When the latest tone ended, unless speech has begun since.
+    beep: Option<Moment>,
+    verdict: Option<AnsweredBy>,
+    false_starts: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Phase {
+    Listening,
+    /// With somebody who is taken for a person, from this moment and this count of replies.
+    Talking(Moment, u32),
+    Leaving {
+        after_a_beep: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+enum Plan {
+    /// With no verdict, nobody has said a word.
+    Talk(Option<AnsweredBy>),
+    Leave {
+        after_a_beep: bool,
+    },
+    GiveUp,
+}
+
+impl Pickup {
+    pub(super) fn new(has_voicemail: bool) -> Self {
+        Self {
+            has_voicemail,
+            answered: Moment::default(),
+            phase: Phase::Listening,
+            beep: None,
+            verdict: None,
+            false_starts: 0,
+        }
+    }
+
+    pub(super) fn on_answered(&mut self, now: Moment) {
+        self.answered = now;
+    }
+
+    pub(super) fn on_speech(&mut self, at: Moment) {
+        self.beep.take_if(|beep| *beep < at);
+    }
+
+    fn conclude(&mut self, verdict: AnsweredBy, step: &mut Step) {
+        if self.verdict.replace(verdict) != Some(verdict) {
+            step.act(Action::Recognised(verdict));
+        }
+    }
+
+    /// What to do and when, if nothing more is heard.
+    fn plan(&self, turn: Option<&Turn>) -> (Moment, Plan) {
+        let give_up = (self.answered + LONGEST_SCREENING, Plan::GiveUp);
+        let planned = self.after_a_beep(turn).or_else(|| self.after_words(turn));
+        planned.filter(|(at, _)| *at < give_up.0).unwrap_or(give_up)
+    }
+
+    fn after_a_beep(&self, turn: Option<&Turn>) -> Option<(Moment, Plan)> {
+        let (beep, cue) = (self.beep?, self.cue(turn));
+        let is_known = matches!(cue, Cue::Voicemail | Cue::Absence);
+        // Sound that goes on through it is speech, unless the words have shown a machine already.
+        let is_last = |turn: &Turn| turn.endpoint.as_ref().is_some_and(|it| it.last <= beep + RINGING_ON);
+        let follows_a_greeting = is_known || turn.is_some_and(|turn| turn.spoken() > SHORT_GREETING);
+        let wait = match turn.is_none_or(is_last) {
+            _ if cue == Cue::NoMailbox => return None,
+            true if follows_a_greeting => AFTER_BEEP,
+            false if !is_known => return None,
+            _ => AFTER_LONE_BEEP,
+        };
+        Some((beep + wait, Plan::Leave { after_a_beep: true }))
+    }
+
+    fn after_words(&self, turn: Option<&Turn>) -> Option<(Moment, Plan)> {
+        let Some(turn) = turn else { return Some((self.answered + TIME_FOR_HELLO, Plan::Talk(None))) };
+        let quiet_since = turn.endpoint.as_ref().filter(|_| turn.is_transcribed())?.last;
+        let (person, machine) = (Plan::Talk(Some(AnsweredBy::Person)), Plan::Leave { after_a_beep: false });
+        let is_short = turn.spoken() <= SHORT_GREETING;
+        let (wait, plan) = match self.cue(Some(turn)) {
+            Cue::NoMailbox => (Duration::ZERO, Plan::GiveUp),
+            Cue::Voicemail | Cue::Absence => (AFTER_GREETING, machine),
+            Cue::Listener => (AFTER_HELLO, person),
+            // With no recogniser, only the length is left to go by.
+            Cue::None if was_not_heard(turn) && !is_short => (AFTER_GREETING, machine),
+            Cue::None if turn.is_empty() && !was_not_heard(turn) => (AFTER_DOUBT, Plan::Talk(None)),
+            Cue::None if is_short && turn.reading() != Some(Reading::Unfinished) => (AFTER_HELLO, person),
+            Cue::None => (AFTER_DOUBT, person),
+        };
+        Some((quiet_since + if turn.is_deliberate() { Duration::ZERO } else { wait }, plan))
+    }
+
+    fn cue(&self, turn: Option<&Turn>) -> Cue {
+        match turn.map_or(Cue::None, |turn| Cue::in_words(&turn.text)) {
+            Cue::None if self.verdict == Some(AnsweredBy::Machine) => Cue::Absence,
+            cue => cue,
+        }
+    }
+}
+
+impl State {
+    /// Nobody is known to be there, so nothing is answered.
+    pub(super) fn is_screening(&self) -> bool {
+        self.pickup.as_ref().is_some_and(|pickup| !matches!(pickup.phase, Phase::Talking(..)))
+    }
+
+    /// They said hello again just as the agent began, which is no reason to stop telling them who is calling.
+    pub(super) fn is_another_hello(&self) -> bool {
+        let is_first =
+            matches!(self.pickup, Some(Pickup { phase: Phase::Talking(_, replies), .. }) if replies == self.replies);
+        is_first && self.turn.as_ref().is_some_and(|turn| cues::is_only_hello(&turn.text))
+    }
+
+    pub(super) fn pickup_deadline(&self) -> Option<Moment> {
+        let pickup = self.pickup.as_ref().filter(|pickup| pickup.phase == Phase::Listening && !self.closing)?;
+        Some(pickup.plan(self.turn.as_ref()).0)
+    }
+
+    pub(super) fn on_beep(&mut self, step: &mut Step) {
+        let Some(pickup) = self.pickup.as_mut().filter(|_| !self.closing) else { return };
+        pickup.beep = Some(step.now);
+        match pickup.phase {
+            Phase::Talking(..) => self.listen_again(step),
+            Phase::Leaving { after_a_beep: false } => self.take_back_the_message(step),
+            Phase::Listening | Phase::Leaving { after_a_beep: true } => {}
+        }
+    }
+
+    pub(super) fn screen(&mut self, step: &mut Step) {
+        let Some(pickup) = self.pickup.as_mut().filter(|_| !self.closing) else { return };
+        let words = self.turn.as_ref().map_or("", |turn| &turn.text);
+        match pickup.phase {
+            Phase::Talking(since, replies)
+                if step.now - since > PROBATION.0 || self.replies >= replies + PROBATION.1 =>
+            {
+                self.pickup = None;
+            }
+            Phase::Talking(..) if matches!(Cue::in_words(words), Cue::Voicemail | Cue::NoMailbox) => {
+                self.listen_again(step);
+            }
+            Phase::Talking(..) if !words.is_empty() => pickup.conclude(AnsweredBy::Person, step),
+            Phase::Leaving { after_a_beep: false } if is_clear_interruption(words) => self.take_back_the_message(step),
+            Phase::Listening if matches!(Cue::in_words(words), Cue::Voicemail | Cue::NoMailbox) => {
+                pickup.conclude(AnsweredBy::Machine, step);
+            }
+            _ => {}
+        }
+        if step.is_due(self.pickup_deadline()) {
+            self.follow_the_plan(step);
+        }
+    }
+
+    fn take_back_the_message(&mut self, step: &mut Step) {
+        if let Some(pickup) = self.pickup.as_mut().filter(|pickup| pickup.false_starts < MOST_FALSE_STARTS) {
+            pickup.false_starts += 1;
+            self.listen_again(step);
+        }
+    }
+
+    fn listen_again(&mut self, step: &mut Step) {
+        if let Some(pickup) = &mut self.pickup {
+            pickup.phase = Phase::Listening;
+            pickup.conclude(AnsweredBy::Machine, step);
+        }
+        self.agenda.clear();
+        self.fall_silent(step);
+    }
+
+    fn follow_the_plan(&mut self, step: &mut Step) {
+        let Some(pickup) = &mut self.pickup else { return };
+        match pickup.plan(self.turn.as_ref()).1 {
+            Plan::Talk(verdict) => {
+                (pickup.phase, pickup.beep) = (Phase::Talking(step.now, self.replies), None);
+                verdict.into_iter().for_each(|verdict| pickup.conclude(verdict, step));
+                self.agenda.open();
+            }
+            Plan::Leave { after_a_beep } if pickup.has_voicemail => {
+                (pickup.phase, pickup.beep) = (Phase::Leaving { after_a_beep }, None);
+                pickup.conclude(AnsweredBy::Machine, step);
+            }
+            Plan::Leave { .. } | Plan::GiveUp => {
+                pickup.conclude(AnsweredBy::Machine, step);
+                return self.hang_up(HangUpCause::Machine, step);
+            }
+        }
+        let words = self.turn.as_ref().map_or("", |turn| &turn.text);
+        (self.agenda.greeted_with, self.idle_since) = (join(&self.agenda.greeted_with, words), step.now);
+        self.discard_turn(step);
+        if self.is_screening() {
+            let mut reply = Reply::unasked(Unasked::Voicemail, Vec::new(), step).played_in_full();
+            reply.then_hang_up = Some(HangUpCause::VoicemailLeft);
+            self.begin(reply);
+        }
+    }
+}

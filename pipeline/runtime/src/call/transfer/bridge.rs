@@ -1,0 +1,74 @@
+//! Joins two lines: each hears the other's sound and keys, until either hangs up.
+
+use std::time::Duration;
+
+use antiphon_audio::{ClipId, Ending, Frame, Line, LineEvent, Resampler, Sent, first_audible};
+
+/// The two ends' clocks drift, and sound comes in bursts after a stall. Silence is dropped when more than the first of
+/// these is waiting, and anything at the second, so that the delay cannot grow.
+const BACKLOG: [Duration; 2] = [Duration::from_millis(60), Duration::from_millis(300)];
+/// Far above the engine's own clips, whose last packets may still be reported.
+const FIRST_CLIP: u32 = 1 << 31;
+
+/// Returns the caller's ending if theirs came first.
+pub(in crate::call) async fn bridge(caller: &mut Line, person: &mut Line) -> Option<Ending> {
+    let (mut to_caller, mut to_person) = (Relay::new(person, caller), Relay::new(caller, person));
+    loop {
+        tokio::select! {
+            ending = &mut caller.ending => return ending.ok(),
+            _ = &mut person.ending => return None,
+            Some(event) = caller.events.recv() => pass_on(event, &mut to_person, person, &mut to_caller),
+            Some(event) = person.events.recv() => pass_on(event, &mut to_caller, caller, &mut to_person),
+        }
+    }
+}
+
+fn pass_on(event: LineEvent, onwards: &mut Relay, other: &Line, back: &mut Relay) {
+    match event {
+        LineEvent::Heard(heard) => onwards.sound(&heard.frame, other),
+        LineEvent::Key(key) => onwards.key(key, other),
+        LineEvent::Sent(sent) => back.on_sent(sent),
+        LineEvent::Typed(_) | LineEvent::Hold(_) | LineEvent::TransferFailed(_) => {}
+    }
+}
+
+/// One direction of the bridge.
+struct Relay {
+    resampler: Resampler,
+    converted: Vec<i16>,
+    clip: ClipId,
+    /// The clip's samples so far, and how much of it has left.
+    queued: usize,
+    played: Duration,
+}
+
+impl Relay {
+    fn new(from: &Line, to: &Line) -> Self {
+        let resampler = Resampler::new(from.heard_rate, to.playout.rate());
+        Self { resampler, converted: Vec::new(), clip: ClipId(FIRST_CLIP), queued: 0, played: Duration::ZERO }
+    }
+
+    fn sound(&mut self, frame: &Frame, to: &Line) {
+        let is_audible = first_audible(frame.rate(), frame.samples()).is_some();
+        if to.playout.rate().duration(self.queued).saturating_sub(self.played) > BACKLOG[usize::from(is_audible)] {
+            return;
+        }
+        self.converted.clear();
+        self.resampler.push(frame.samples(), &mut self.converted);
+        to.playout.play(self.clip, &self.converted);
+        self.queued += self.converted.len();
+    }
+
+    /// A key that goes as a tone is a clip of its own, so ours must end to let it by.
+    fn key(&mut self, key: char, to: &Line) {
+        to.playout.finish(self.clip);
+        to.send_keys(key.encode_utf8(&mut [0; 4]));
+        (self.clip.0, self.queued, self.played) = (self.clip.0 + 1, 0, Duration::ZERO);
+    }
+
+    fn on_sent(&mut self, sent: Sent) {
+        if let Some(progress) = sent.progress.filter(|progress| progress.clip == self.clip) {
+            self.played = progress.played;
+        }
+    }
+}
