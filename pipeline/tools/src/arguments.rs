@@ -1,6 +1,7 @@
 //! What a run is given: arguments checked against their schemas, and facts about the call.
 
 use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 use jsonschema::Validator;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -10,6 +11,10 @@ use crate::{Argument, Row, Tool};
 /// What every tool may use without declaring it.
 pub const FACTS: [&str; 5] = ["now", "today", "caller", "call_id", "idempotency_key"];
 
+/// The name under which a tool finds the call's variables.
+pub const VARIABLES: &str = "vars";
+
+pub(crate) const LOCAL_TIME: &str = "%Y-%m-%dT%H:%M";
 const MAX_BYTES: usize = 64 << 10;
 
 /// The call that a run is for.
@@ -26,24 +31,35 @@ pub struct Context {
     /// How many writes by this tool have had a definite result in this call. Trying again after an unsure one keeps its
     /// idempotency key; doing the same thing a second time gets a new one.
     pub writes_before: u32,
+    /// The agent's zone. `None` is UTC.
+    pub time_zone: Option<TimeZone>,
+    /// The call's variables, with the file's defaults for those that it was not given.
+    pub variables: Row,
+}
+
+/// What a run's templates and SQL can name, and the zone that their times are in.
+pub(crate) struct Values {
+    pub named: Row,
+    pub zone: TimeZone,
 }
 
 impl Context {
     /// Checked arguments, with the facts added.
-    pub(crate) fn values(&self, tool: &Tool, arguments: &Row) -> Row {
+    pub(crate) fn values(&self, tool: &Tool, arguments: &Row) -> Values {
         let run = json!([self.call_id, tool.name, arguments, self.writes_before]);
         let key: String = Sha256::digest(run.to_string()).iter().take(16).map(|byte| format!("{byte:02x}")).collect();
         let mut values = clock(self.now);
         values.insert("caller".into(), self.caller.clone().into());
         values.insert("call_id".into(), self.call_id.clone().into());
         values.insert("idempotency_key".into(), key.into());
+        values.insert(VARIABLES.into(), self.variables.clone().into());
         values.extend(arguments.clone());
-        values
+        Values { named: values, zone: self.time_zone.clone().unwrap_or(TimeZone::UTC) }
     }
 }
 
 pub(crate) fn clock(now: DateTime) -> Row {
-    let forms = [("now", "%Y-%m-%dT%H:%M"), ("today", "%Y-%m-%d")];
+    let forms = [("now", LOCAL_TIME), ("today", "%Y-%m-%d")];
     forms.into_iter().map(|(name, form)| (name.into(), now.strftime(form).to_string().into())).collect()
 }
 

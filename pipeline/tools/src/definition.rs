@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Picking, Statement, Template};
+use crate::{Grant, Picking, Statement, Step};
 
 /// An agent's tools, and what they run on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +17,8 @@ pub struct Toolset {
     pub database: Option<Database>,
     /// What MCP tools run on, by name.
     pub servers: BTreeMap<String, McpServer>,
+    /// How the services that use OAuth2 get their tokens, by name.
+    pub grants: BTreeMap<String, Grant>,
 }
 
 impl Toolset {
@@ -65,8 +67,8 @@ pub struct Argument {
 pub enum Action {
     /// Runs these in one transaction.
     Sql(Vec<Statement>),
-    /// Sends a request.
-    Http(Request),
+    /// Sends a request, or several.
+    Http(Vec<Step>),
     /// Calls a tool of an MCP server.
     Mcp {
         /// A key of [`Toolset::servers`].
@@ -76,34 +78,6 @@ pub enum Action {
         /// What is kept of its result.
         picking: Picking,
     },
-}
-
-/// An HTTP request, with places for arguments.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Request {
-    /// In capitals.
-    pub method: String,
-    /// Its places all lie after the host.
-    pub url: Template,
-    /// Added to the URL's query.
-    pub query: Vec<(String, Template)>,
-    /// Its headers.
-    pub headers: Vec<(String, Template)>,
-    /// Its body.
-    pub body: Body,
-    /// What is kept of the reply.
-    pub picking: Picking,
-}
-
-/// A request's body.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Body {
-    /// There is none.
-    None,
-    /// JSON, whose strings are templates.
-    Json(Hidden<Value>),
-    /// `application/x-www-form-urlencoded`.
-    Form(Vec<(String, Template)>),
 }
 
 /// What SQL tools run on.

@@ -5,19 +5,26 @@
 
 mod arguments;
 mod definition;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod http;
 mod mcp;
 mod outcome;
+mod path;
 mod picking;
+mod request;
 mod sql;
+mod steps;
 mod template;
 mod tls;
 mod toolbox;
 
-pub use arguments::{Context, FACTS};
-pub use definition::{Action, Argument, Body, Database, Hidden, McpServer, Request, Script, Tool, Toolset};
+pub use arguments::{Context, FACTS, VARIABLES};
+pub use definition::{Action, Argument, Database, Hidden, McpServer, Script, Tool, Toolset};
 pub use outcome::{Branch, Outcome, Row};
+pub use path::Path;
 pub use picking::Picking;
-pub use sql::{Rehearsal, Statement};
+pub use request::{Body, Grant, Pages, Request, Step, Work};
+pub use sql::{Rehearsal, Statement, Table};
 pub use template::Template;
 pub use toolbox::{StandIn, Stub, ToolError, Toolbox};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use reqwest::header::HeaderMap;
 use rmcp::model::{CallToolRequestParams, CallToolResult};
 use rmcp::service::{RoleClient, RunningService, ServiceError, serve_client};
@@ -55,7 +56,7 @@ impl Mcp {
     }
 
     pub async fn call(self: &Arc<Self>, call: Call<'_>, deadline: Instant) -> Outcome {
-        let Call { remote, arguments, meta, picking, writes } = call;
+        let Call { remote, arguments, meta, picking, writes, zone } = call;
         let session = match timeout_at(deadline, self.session()).await {
             Ok(Ok(session)) => session,
             Ok(Err(cause)) => return Outcome::error(cause),
@@ -67,7 +68,7 @@ impl Mcp {
             Err(cause) => return Outcome::error(cause),
         };
         match timeout_at(deadline, session.call_tool(request)).await {
-            Ok(Ok(result)) => read(&result, picking, writes),
+            Ok(Ok(result)) => read(&result, picking, writes, &zone),
             // JSON-RPC 2.0 §5.1: these say that the request was not understood, so it did not run.
             Ok(Err(ServiceError::McpError(error))) => {
                 Outcome::error(&error.message).unsure_if(writes && !(-32602..=-32600).contains(&error.code.0))
@@ -135,9 +136,10 @@ pub(crate) struct Call<'a> {
     pub meta: Row,
     pub picking: &'a Picking,
     pub writes: bool,
+    pub zone: TimeZone,
 }
 
-fn read(result: &CallToolResult, picking: &Picking, writes: bool) -> Outcome {
+fn read(result: &CallToolResult, picking: &Picking, writes: bool, zone: &TimeZone) -> Outcome {
     let texts: Vec<_> = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
     if result.is_error == Some(true) {
         return Outcome::error(texts.join(" "));
@@ -150,5 +152,5 @@ fn read(result: &CallToolResult, picking: &Picking, writes: bool) -> Outcome {
         (None, texts) => texts.iter().map(|text| picking.parse(text)).collect(),
     };
     let fits = |reply: Value| if reply.to_string().len() <= MAX_BYTES { Ok(reply) } else { Err(Outcome::too_large()) };
-    picking.outcome(reply.and_then(fits), writes)
+    picking.outcome(reply.and_then(fits), writes, zone)
 }

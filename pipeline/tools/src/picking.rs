@@ -1,22 +1,30 @@
 //! Turns a JSON reply into rows.
 
+use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use crate::Path;
 use crate::outcome::{MAX_ROWS, Outcome, Row};
+use crate::path::items;
 
-/// What is kept of a reply. A path is keys and list positions joined by dots, such as `data.items.0.name`.
+/// What is kept of a reply.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Picking {
     /// The path to the list or object that holds the result. `None` is the whole reply.
-    pub rows: Option<String>,
+    pub rows: Option<Path>,
     /// Each field's name, and its path within a row. With none, a row is kept whole.
-    pub fields: Vec<(String, String)>,
+    pub fields: Vec<(String, Path)>,
 }
 
 impl Picking {
+    /// The fields of its rows, unless they are kept whole.
+    pub fn columns(&self) -> Option<Vec<String>> {
+        (!self.fields.is_empty()).then(|| self.fields.iter().map(|(name, _)| name.clone()).collect())
+    }
+
     /// The outcome of a run that worked and gave this reply. A write stands even if its reply cannot be read.
-    pub(crate) fn outcome(&self, reply: Result<Value, Outcome>, writes: bool) -> Outcome {
-        match reply.and_then(|reply| self.pick(&reply)) {
+    pub(crate) fn outcome(&self, reply: Result<Value, Outcome>, writes: bool, zone: &TimeZone) -> Outcome {
+        match reply.and_then(|reply| self.pick(&reply, zone)) {
             Ok(rows) => Outcome::found(rows, writes),
             Err(unread) if writes => Outcome { detail: unread.detail, ..Outcome::found(Vec::new(), true) },
             Err(unread) => unread,
@@ -34,39 +42,27 @@ impl Picking {
         }
     }
 
-    fn pick(&self, reply: &Value) -> Result<Vec<Row>, Outcome> {
+    fn pick(&self, reply: &Value, zone: &TimeZone) -> Result<Vec<Row>, Outcome> {
         let found = match &self.rows {
-            Some(path) if !reply.is_null() => {
-                follow(reply, path).ok_or_else(|| Outcome::error(format_args!("the reply has no `{path}`")))?
-            }
-            _ => reply,
+            Some(path) if !reply.is_null() => Some(path.all(reply))
+                .filter(|found| !found.is_empty() || path.searches())
+                .ok_or_else(|| Outcome::error(format_args!("the reply has no `{path}`")))?,
+            _ => vec![reply],
         };
-        let items = match found {
-            Value::Null => &[],
-            Value::Array(items) => &items[..],
-            one => std::slice::from_ref(one),
-        };
-        if items.len() > MAX_ROWS {
+        let found: Vec<_> = found.into_iter().flat_map(items).collect();
+        if found.len() > MAX_ROWS {
             return Err(Outcome::too_large());
         }
-        items.iter().map(|item| self.row(item)).collect()
+        found.into_iter().map(|item| self.row(item, zone).map_err(Outcome::error)).collect()
     }
 
-    fn row(&self, item: &Value) -> Result<Row, Outcome> {
+    fn row(&self, item: &Value, zone: &TimeZone) -> Result<Row, String> {
         if self.fields.is_empty() {
             return Ok(item.as_object().cloned().unwrap_or_else(|| Row::from_iter([("value".into(), item.clone())])));
         }
-        if self.fields.iter().all(|(_, path)| follow(item, path).is_none()) {
-            return Err(Outcome::error("the reply has none of the fields in `pick`"));
+        if self.fields.iter().all(|(_, path)| path.all(item).is_empty()) {
+            return Err("the reply has none of the fields in `pick`".into());
         }
-        let picked = |path: &str| follow(item, path).cloned().unwrap_or_default();
-        Ok(self.fields.iter().map(|(name, path)| (name.clone(), picked(path))).collect())
+        self.fields.iter().map(|(name, path)| Ok((name.clone(), path.first(item, zone)?.unwrap_or_default()))).collect()
     }
-}
-
-fn follow<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
-    path.split('.').try_fold(value, |value, key| match value {
-        Value::Array(items) => items.get(key.parse::<usize>().ok()?),
-        other => other.get(key),
-    })
 }

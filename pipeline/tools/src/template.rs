@@ -4,32 +4,35 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
 
-use crate::arguments::as_text;
-use crate::{Hidden, Row};
+use crate::arguments::{Values, as_text};
+use crate::{Hidden, Path};
 
 /// RFC 3986 §2.3: all but the unreserved characters.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub(crate) const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Text with places for arguments.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Template {
     /// The text before each place, and after the last.
     texts: Hidden<Vec<String>>,
-    names: Vec<String>,
+    places: Vec<Path>,
 }
 
 impl Template {
     /// Reads one. An error completes a sentence that begins with the key's name.
     pub fn parse(mut rest: &str) -> Result<Self, String> {
-        let (mut texts, mut names) = (Vec::new(), Vec::new());
+        let (mut texts, mut places) = (Vec::new(), Vec::new());
         while let Some((text, place)) = rest.split_once("{{") {
             let (name, after) = place.split_once("}}").ok_or("has a `{{` with no `}}`")?;
             texts.push(text.to_owned());
-            names.push(name.trim().to_owned());
+            places.push(
+                Path::parse(&name.replacen('|', " |", 1))
+                    .map_err(|complaint| format!("has a `{{{{…}}}}` that {complaint}"))?,
+            );
             rest = after;
         }
         texts.push(rest.to_owned());
-        Ok(Self { texts: Hidden(texts), names })
+        Ok(Self { texts: Hidden(texts), places })
     }
 
     /// Reads a URL's, in which no value can choose the host.
@@ -39,7 +42,7 @@ impl Template {
         let Some(address) = ["http://", "https://"].iter().find_map(|scheme| start.strip_prefix(scheme)) else {
             return Err("must start with https:// or http://".into());
         };
-        if !template.names.is_empty() && !address.trim_start_matches('/').contains(['/', '?']) {
+        if !template.places.is_empty() && !address.trim_start_matches('/').contains(['/', '?']) {
             return Err("has `{{…}}` in its host; arguments may go only in the path and the query".into());
         }
         let url = Url::parse(start).map_err(|cause| format!("is not a URL: {cause}"))?;
@@ -50,8 +53,13 @@ impl Template {
     }
 
     /// The names in its places.
-    pub fn names(&self) -> &[String] {
-        &self.names
+    pub fn names(&self) -> Vec<&str> {
+        self.places.iter().map(Path::root).collect()
+    }
+
+    /// The places that name a field, as the name and that field.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.places.iter().filter_map(|place| Some((place.root(), place.field()?)))
     }
 
     /// The URL up to its first place.
@@ -60,45 +68,54 @@ impl Template {
     }
 
     /// The value itself if the template is one place and nothing else, or else text. `None` if that one value is absent.
-    pub(crate) fn value(&self, values: &Row) -> Option<Value> {
-        if let [name] = &self.names[..]
+    pub(crate) fn value(&self, values: &Values) -> Result<Option<Value>, String> {
+        if let [place] = &self.places[..]
             && self.texts.0.iter().all(String::is_empty)
         {
-            return values.get(name).cloned();
+            return values.at(place);
         }
-        let filled = self.places(values).map(|(_, value, after)| value + after);
-        Some(std::iter::once(self.texts.0[0].clone()).chain(filled).collect::<String>().into())
+        let mut text = self.texts.0[0].clone();
+        for (place, after) in self.places.iter().zip(&self.texts.0[1..]) {
+            text += &(values.text_at(place)? + after);
+        }
+        Ok(Some(text.into()))
     }
 
-    pub(crate) fn url(&self, values: &Row) -> Result<Url, String> {
+    pub(crate) fn url(&self, values: &Values) -> Result<Url, String> {
         let mut url = self.texts.0[0].clone();
-        for (name, value, after) in self.places(values) {
+        for (place, after) in self.places.iter().zip(&self.texts.0[1..]) {
+            let value = values.text_at(place)?;
             // No escape keeps `..` from climbing, and an empty segment names the whole collection.
             if !url.contains('?') && value.chars().all(|c| c == '.') {
-                return Err(format!("the argument `{name}` goes in a path, so it cannot be empty or only dots"));
+                return Err(format!("the argument `{place}` goes in a path, so it cannot be empty or only dots"));
             }
             url.extend(utf8_percent_encode(&value, RESERVED));
             url += after;
         }
         Url::parse(&url).map_err(|cause| format!("the URL is not valid: {cause}"))
     }
+}
 
-    /// Each place's name and value, and the text after it.
-    fn places(&self, values: &Row) -> impl Iterator<Item = (&str, String, &str)> {
-        self.names.iter().zip(&self.texts.0[1..]).map(|(name, after)| {
-            (name.as_str(), values.get(name).and_then(as_text).unwrap_or_default(), after.as_str())
-        })
+impl Values {
+    fn at(&self, place: &Path) -> Result<Option<Value>, String> {
+        self.named.get(place.root()).map_or(Ok(None), |root| place.below(root, &self.zone))
+    }
+
+    fn text_at(&self, place: &Path) -> Result<String, String> {
+        Ok(self.at(place)?.as_ref().and_then(as_text).unwrap_or_default())
     }
 }
 
 /// Fills the strings of a JSON body. An entry whose one value is absent is left out.
-pub(crate) fn fill_json(body: &Value, values: &Row) -> Option<Value> {
-    match body {
-        Value::String(text) => Template::parse(text).ok()?.value(values),
-        Value::Array(items) => Some(items.iter().filter_map(|item| fill_json(item, values)).collect()),
-        Value::Object(entries) => Some(Value::Object(
-            entries.iter().filter_map(|(key, value)| Some((key.clone(), fill_json(value, values)?))).collect(),
-        )),
-        other => Some(other.clone()),
-    }
+pub(crate) fn fill_json(body: &Value, values: &Values) -> Result<Option<Value>, String> {
+    let filled = |value| fill_json(value, values).transpose();
+    Ok(Some(match body {
+        Value::String(text) => return Template::parse(text)?.value(values),
+        Value::Array(items) => Value::Array(items.iter().filter_map(filled).collect::<Result<_, _>>()?),
+        Value::Object(entries) => {
+            let entries = entries.iter().filter_map(|(key, value)| Some(filled(value)?.map(|it| (key.clone(), it))));
+            Value::Object(entries.collect::<Result<_, _>>()?)
+        }
+        other => other.clone(),
+    }))
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::civil::DateTime;
-use tokio::sync::OnceCell;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::arguments::{Schemas, clock};
 use crate::mcp::{Call, Mcp};
 use crate::sql::{Postgres, Sqlite, Transaction};
-use crate::{Action, Context, Database, Outcome, Request, Row, Tool, Toolset, http};
+use crate::steps::Web;
+use crate::{Action, Context, Database, Outcome, Row, Step, Tool, Toolset};
 
 /// How long after a tool's timeout a database may still say how its transaction ended.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
@@ -49,15 +49,11 @@ pub struct Stub {
 pub struct Toolbox {
     toolset: Toolset,
     /// One for each tool, in the same order.
-    prepared: Vec<Prepared>,
+    schemas: Vec<Schemas>,
+    web: Web,
     database: Option<Engine>,
     servers: BTreeMap<String, Arc<Mcp>>,
     stand_in: Option<Arc<dyn StandIn>>,
-}
-
-struct Prepared {
-    schemas: Schemas,
-    client: OnceCell<reqwest::Client>,
 }
 
 enum Engine {
@@ -73,10 +69,14 @@ impl Toolbox {
         agent: &str,
         stand_in: Option<Arc<dyn StandIn>>,
     ) -> Result<Self, ToolError> {
-        let (mut prepared, mut database) = (Vec::new(), None);
+        let (mut schemas, mut web, mut database) = (Vec::new(), Web::default(), None);
         for tool in &toolset.tools {
             let error = |cause| ToolError { tool: tool.name.clone(), cause };
-            prepared.push(Prepared { schemas: Schemas::new(tool).map_err(error)?, client: OnceCell::new() });
+            schemas.push(Schemas::new(tool).map_err(error)?);
+            if let Action::Http(steps) = &tool.action {
+                let mut requests = steps.iter().filter_map(Step::request);
+                requests.try_for_each(|request| web.prepare(request, &toolset)).map_err(error)?;
+            }
             if database.is_none() && matches!(tool.action, Action::Sql(_)) {
                 database = match &toolset.database {
                     Some(Database::Sqlite { file, scripts }) => {
@@ -89,7 +89,7 @@ impl Toolbox {
             }
         }
         let servers = toolset.servers.iter().map(|(name, server)| (name.clone(), Mcp::new(server.clone()))).collect();
-        Ok(Self { toolset, prepared, database, servers, stand_in })
+        Ok(Self { toolset, schemas, web, database, servers, stand_in })
     }
 
     /// What it runs.
@@ -99,9 +99,9 @@ impl Toolbox {
 
     /// Opens the database and the MCP servers, and checks each tool against them. A seed reads `now` as `:now`.
     pub async fn warm(&self, now: DateTime) -> Result<(), ToolError> {
-        for (tool, prepared) in self.toolset.tools.iter().zip(&self.prepared) {
+        for tool in &self.toolset.tools {
             if self.stand_in_for(tool).is_none() {
-                let warmed = self.warm_one(tool, prepared, now).await;
+                let warmed = self.warm_one(tool, now).await;
                 warmed.map_err(|cause| ToolError { tool: tool.name.clone(), cause })?;
             }
         }
@@ -110,45 +110,44 @@ impl Toolbox {
 
     /// The tool and the arguments as it would get them, or why it would not run.
     pub fn check(&self, name: &str, arguments: Row) -> Result<(&Tool, Row), String> {
-        self.checked(name, arguments).map(|(tool, _, arguments)| (tool, arguments))
+        let found = self.toolset.tools.iter().zip(&self.schemas).find(|(tool, _)| tool.name == name);
+        let (tool, schemas) = found.ok_or_else(|| format!("there is no tool `{name}`"))?;
+        Ok((tool, schemas.check(tool, arguments)?))
     }
 
     /// Checks the arguments and runs the tool, within its timeout.
     pub async fn run(&self, name: &str, arguments: Row, context: &Context) -> Outcome {
-        let (tool, prepared, arguments) = match self.checked(name, arguments) {
+        let (tool, arguments) = match self.check(name, arguments) {
             Ok(checked) => checked,
             Err(cause) => return Outcome::error(cause),
         };
         let Some(stand_in) = self.stand_in_for(tool) else {
-            return self.act(tool, prepared, arguments, context).await.unwrap_or_else(Outcome::error);
+            return self.act(tool, arguments, context).await.unwrap_or_else(Outcome::error);
         };
         let Stub { delay, outcome } = stand_in.answer(tool, &arguments);
         sleep(delay.min(tool.timeout)).await;
         if delay > tool.timeout { Outcome::timeout().unsure_if(tool.writes) } else { outcome }
     }
 
-    fn checked(&self, name: &str, arguments: Row) -> Result<(&Tool, &Prepared, Row), String> {
-        let found = self.toolset.tools.iter().zip(&self.prepared).find(|(tool, _)| tool.name == name);
-        let (tool, prepared) = found.ok_or_else(|| format!("there is no tool `{name}`"))?;
-        Ok((tool, prepared, prepared.schemas.check(tool, arguments)?))
-    }
-
-    async fn warm_one(&self, tool: &Tool, prepared: &Prepared, now: DateTime) -> Result<(), String> {
+    async fn warm_one(&self, tool: &Tool, now: DateTime) -> Result<(), String> {
         match &tool.action {
             Action::Sql(statements) => match self.database()? {
                 Engine::Sqlite(file) => file.warm(statements, &clock(now)).await,
                 Engine::Postgres(server) => server.warm(statements).await,
             },
-            Action::Http(request) => prepared.client(request).await.map(drop),
+            Action::Http(steps) => {
+                steps.iter().filter_map(Step::request).try_for_each(|request| self.web.warm(request))
+            }
             Action::Mcp { server, tool: remote, .. } => self.server(server)?.warm(tool, remote).await,
         }
     }
 
-    async fn act(&self, tool: &Tool, prepared: &Prepared, arguments: Row, call: &Context) -> Result<Outcome, String> {
+    async fn act(&self, tool: &Tool, arguments: Row, call: &Context) -> Result<Outcome, String> {
         let (values, writes, deadline) = (call.values(tool, &arguments), tool.writes, Instant::now() + tool.timeout);
         Ok(match &tool.action {
             Action::Sql(statements) => {
-                let transaction = Transaction { statements: statements.clone(), values, writes, deadline };
+                let transaction =
+                    Transaction { statements: statements.clone(), values: values.named, writes, deadline };
                 // On a task of its own, so that a reply that is dropped leaves its connection fit for the next.
                 let running = match self.database()? {
                     Engine::Sqlite(file) => tokio::spawn(file.clone().run(transaction)),
@@ -159,14 +158,18 @@ impl Toolbox {
                     Err(_) => Outcome::timeout().unsure_if(writes),
                 }
             }
-            Action::Http(request) => {
-                let client = prepared.client(request).await?;
-                http::send(client, request, &values, writes, call.traceparent.as_deref(), deadline).await
-            }
+            Action::Http(steps) => self.web.run(steps, values, call.traceparent.as_deref(), deadline).await,
             Action::Mcp { server, tool: remote, picking } => {
-                let key = writes.then(|| ("idempotency-key".into(), values["idempotency_key"].clone()));
+                let key = writes.then(|| ("idempotency-key".into(), values.named["idempotency_key"].clone()));
                 let parent = call.traceparent.clone().map(|parent| ("traceparent".into(), parent.into()));
-                let call = Call { remote, arguments, meta: key.into_iter().chain(parent).collect(), picking, writes };
+                let call = Call {
+                    remote,
+                    arguments,
+                    meta: key.into_iter().chain(parent).collect(),
+                    picking,
+                    writes,
+                    zone: values.zone,
+                };
                 self.server(server)?.call(call, deadline).await
             }
         })
@@ -182,11 +185,5 @@ impl Toolbox {
 
     fn server(&self, name: &str) -> Result<&Arc<Mcp>, String> {
         self.servers.get(name).ok_or_else(|| format!("there is no [mcp.{name}]"))
-    }
-}
-
-impl Prepared {
-    async fn client(&self, request: &Request) -> Result<&reqwest::Client, String> {
-        self.client.get_or_try_init(|| async { http::client(&request.url.origin().ok_or("`url` is not a URL")?) }).await
     }
 }

@@ -1,10 +1,10 @@
 //! A tool's `arguments`.
 
-use antiphon_tools::{Argument, FACTS};
+use antiphon_tools::{Argument, FACTS, VARIABLES};
 use serde_json::{Map, Value};
 
 use super::{check_name, entries};
-use crate::error::{Result, nearest};
+use crate::error::{Result, nearest, one_of};
 use crate::field::Field;
 use crate::section::Section;
 
@@ -53,19 +53,44 @@ fn binding(field: &Field<'_>) -> Result<String> {
 }
 
 /// The names that a tool's SQL or request may use, and those that it has not used yet.
-pub(super) struct Names<'a> {
-    declared: Vec<&'a str>,
-    unused: Vec<&'a str>,
+pub(super) struct Names {
+    declared: Vec<String>,
+    unused: Vec<String>,
+    /// The ids of the steps so far, and their columns where those are known.
+    steps: Vec<(String, Option<Vec<String>>)>,
 }
 
-impl<'a> Names<'a> {
-    pub fn new(arguments: &'a [Argument]) -> Self {
-        let declared: Vec<_> = arguments.iter().map(|argument| argument.name.as_str()).collect();
-        Self { unused: declared.clone(), declared }
+impl Names {
+    pub fn new(arguments: &[Argument]) -> Self {
+        let declared: Vec<_> = arguments.iter().map(|argument| argument.name.clone()).collect();
+        Self { unused: declared.clone(), declared, steps: Vec::new() }
+    }
+
+    fn known(&self) -> Vec<&str> {
+        let own = self.declared.iter().chain(self.steps.iter().map(|(id, _)| id));
+        own.map(String::as_str).chain(FACTS).chain([VARIABLES]).collect()
+    }
+
+    pub fn add_step(&mut self, id: &str, columns: Option<Vec<String>>, field: &Field<'_>) -> Result<()> {
+        if self.known().iter().any(|name| name.eq_ignore_ascii_case(id)) {
+            return Err(field.error("is the name of an argument or of an earlier step; choose another"));
+        }
+        self.steps.push((id.into(), columns));
+        Ok(())
+    }
+
+    /// A misspelt field would be left out of a query, which would then find too much.
+    pub fn check_column(&self, name: &str, column: &str, field: &Field<'_>) -> Result<()> {
+        let Some((_, Some(columns))) = self.steps.iter().find(|(id, _)| id == name) else { return Ok(()) };
+        let columns: Vec<_> = columns.iter().map(String::as_str).collect();
+        match columns.contains(&column) {
+            true => Ok(()),
+            false => Err(field.error(format_args!("uses `{name}.{column}`, but that step gives {}", one_of(&columns)))),
+        }
     }
 
     pub fn note_use(&mut self, name: &str, field: &Field<'_>) -> Result<()> {
-        let known = [&self.declared[..], &FACTS].concat();
+        let known = self.known();
         if !known.contains(&name) {
             let remedy = nearest(name, &known).map_or_else(
                 || format!("add arguments.{name} = \"string\""),
@@ -73,7 +98,7 @@ impl<'a> Names<'a> {
             );
             return Err(field.error(format_args!("uses `{name}`, which is not one of the tool's arguments; {remedy}")));
         }
-        self.unused.retain(|unused| *unused != name);
+        self.unused.retain(|unused| unused != name);
         Ok(())
     }
 
@@ -83,7 +108,8 @@ impl<'a> Names<'a> {
 
     /// An argument that goes nowhere is a filter or a binding that does not hold.
     pub fn check_all_used(&self, tool: &Section<'_>) -> Result<()> {
-        let unused = entries(tool, "arguments")?.into_iter().find(|(name, _)| self.unused.contains(name));
+        let unused =
+            entries(tool, "arguments")?.into_iter().find(|(name, _)| self.unused.iter().any(|unused| unused == name));
         unused.map_or(Ok(()), |(name, field)| {
             let place = if tool.get("sql").is_some() { format!(":{name}") } else { format!("{{{{{name}}}}}") };
             Err(field.error(format_args!("is never used; write `{place}` where it goes, or remove it")))

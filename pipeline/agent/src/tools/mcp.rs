@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use antiphon_tools::{Hidden, McpServer, Template};
+use antiphon_tools::{Hidden, McpServer};
 
+use super::services::fixed_url;
 use super::{entries, http};
 use crate::error::Result;
 use crate::field::Field;
@@ -30,10 +31,7 @@ fn server(field: &Field<'_>) -> Result<McpServer> {
             })
         }
         (None, Some(url)) => {
-            let (section, address) = (section.only(&["url", "headers"])?, url.filled_text()?);
-            if !Template::parse_url(&address).map_err(|complaint| url.error(complaint))?.names().is_empty() {
-                return Err(url.error("cannot hold `{{…}}`, since every call shares the server"));
-            }
+            let (section, address) = (section.only(&["url", "headers"])?, fixed_url(&url)?);
             Ok(McpServer::Http { url: Hidden(address), headers: pairs(http::headers(&section)?)? })
         }
         _ => Err(field.error("needs exactly one of `command` or `url`")),

@@ -1,13 +1,15 @@
-//! `[tools.NAME]`, with the `[database]` and `[mcp.NAME]` servers that they run on.
+//! `[tools.NAME]`, with the `[database]`, `[services.NAME]` and `[mcp.NAME]` that they run on.
 
 mod arguments;
 mod http;
 mod mcp;
+mod services;
 mod sql;
+mod steps;
 
 use std::time::Duration;
 
-use antiphon_tools::{Action, Picking, Tool, Toolset};
+use antiphon_tools::{Action, Path, Picking, Tool, Toolset};
 
 use self::arguments::Names;
 use crate::error::{Result, nearest, one_of};
@@ -16,18 +18,14 @@ use crate::section::Section;
 
 const KEYS: &[&str] = &["description", "arguments", "writes", "flows_only", "timeout"];
 /// The key that makes a tool of each kind, then the other keys of that kind.
-const KINDS: [&[&str]; 3] = [
-    &["sql"],
-    &["url", "method", "query", "headers", "body", "form", "rows", "pick"],
-    &["mcp", "tool", "rows", "pick"],
-];
+const KINDS: [&[&str]; 4] = [&["sql"], http::KEYS, &["steps"], &["mcp", "tool", "rows", "pick"]];
 /// What the LLM is offered besides the agent's own tools.
 const BUILT_IN: [&str; 4] = ["hang_up", "transfer", "start_flow", "answer_question"];
 /// OpenAI takes 128, the built-in ones included.
 const MAX_TOOLS: usize = 120;
 
 pub(crate) fn read(top: &Section<'_>) -> Result<Toolset> {
-    let (database, servers) = (sql::Target::read(top)?, mcp::servers(top)?);
+    let (database, services, servers) = (sql::Target::read(top)?, services::read(top)?, mcp::servers(top)?);
     let mut tools = Vec::new();
     for (name, field) in entries(top, "tools")? {
         if tools.len() == MAX_TOOLS {
@@ -40,7 +38,7 @@ pub(crate) fn read(top: &Section<'_>) -> Result<Toolset> {
         let section = field.section()?.only(&[KEYS, &KINDS.concat()].concat())?;
         let mut kinds = KINDS.iter().filter_map(|keys| Some((section.get(keys[0])?, *keys)));
         let (Some((kind, keys)), None) = (kinds.next(), kinds.next()) else {
-            return Err(field.error("needs exactly one of `sql`, `url` or `mcp`"));
+            return Err(field.error("needs exactly one of `sql`, `url`, `steps` or `mcp`"));
         };
         if let Some((_, stray)) = section.fields().find(|(key, _)| !KEYS.contains(key) && !keys.contains(key)) {
             return Err(stray.error(format_args!("does not go with `{}`; remove it", keys[0])));
@@ -53,16 +51,21 @@ pub(crate) fn read(top: &Section<'_>) -> Result<Toolset> {
                 let writes = statements.iter().any(|statement| statement.writes());
                 (Action::Sql(statements), writes, columns)
             }
-            "url" => {
-                let request = http::request(&section, &kind, &mut names)?;
-                let (writes, columns) = (!["GET", "HEAD"].contains(&&*request.method), picked(&request.picking));
-                (Action::Http(request), writes, columns)
+            "url" | "steps" => {
+                let steps = match keys[0] {
+                    "url" => vec![steps::request(&section, &kind, &services, &mut names)?],
+                    _ => steps::read(&kind, &services, &mut names)?,
+                };
+                let writes = steps.iter().any(|step| step.writes);
+                let columns = steps.last().and_then(|step| step.columns.clone());
+                (Action::Http(steps), writes, columns)
             }
             _ => {
-                let server = one_named(&kind, &servers.keys().map(String::as_str).collect::<Vec<_>>())?;
+                let known: Vec<_> = servers.keys().map(String::as_str).collect();
+                let server = one_named(&kind, &known, "[mcp.NAME] with its `command` or `url`")?;
                 let tool = section.read("tool", Field::filled_text)?.unwrap_or_else(|| name.into());
                 let picking = picking(&section)?;
-                let columns = picked(&picking);
+                let columns = picking.columns();
                 names.use_all();
                 (Action::Mcp { server, tool, picking }, true, columns)
             }
@@ -80,12 +83,16 @@ pub(crate) fn read(top: &Section<'_>) -> Result<Toolset> {
             action,
         });
     }
-    Ok(Toolset { tools, database: database.map(|target| target.database), servers })
+    let grants = services.into_iter().filter_map(|(name, service)| Some((name.to_owned(), service.grant?))).collect();
+    Ok(Toolset { tools, database: database.map(|target| target.database), servers, grants })
 }
 
 fn read_writes(section: &Section<'_>, action: &Action, usual: bool) -> Result<bool> {
     let writes = section.read("writes", |field| match (field.switch()?, action) {
         (false, Action::Sql(_)) if usual => Err(field.error("cannot be false, since the tool's SQL writes")),
+        (writes, Action::Http(_)) if writes != usual => {
+            Err(field.error("differs from what its steps do; set `writes` on the step instead"))
+        }
         (writes, _) => Ok(writes),
     });
     Ok(writes?.unwrap_or(usual))
@@ -106,30 +113,23 @@ fn check_name(name: &str, field: &Field<'_>) -> Result<()> {
     }
 }
 
-fn one_named(field: &Field<'_>, servers: &[&str]) -> Result<String> {
+fn one_named(field: &Field<'_>, servers: &[&str], table: &str) -> Result<String> {
     let name = field.filled_text()?;
     if servers.contains(&name.as_str()) {
         return Ok(name);
     }
     Err(match nearest(&name, servers) {
         Some(meant) => field.error(format_args!("names no server; did you mean `{meant}`?")),
-        None if servers.is_empty() => field.error("names no server; add [mcp.NAME] with its `command` or `url`"),
+        None if servers.is_empty() => field.error(format_args!("names no server; add {table}")),
         None => field.error(format_args!("names no server; use {}", one_of(servers))),
     })
 }
 
-fn picking(section: &Section<'_>) -> Result<Picking> {
-    let path = |field: &Field<'_>| {
-        let path = field.filled_text()?;
-        match path.contains(['[', ']']) || path.starts_with("$.") || path.split('.').any(str::is_empty) {
-            true => Err(field.error("must be keys and positions joined by dots, such as \"items.0.name\"")),
-            false => Ok(path),
-        }
-    };
-    let fields = entries(section, "pick")?.into_iter().map(|(name, field)| Ok((name.into(), path(&field)?)));
-    Ok(Picking { rows: section.read("rows", path)?, fields: fields.collect::<Result<_>>()? })
+fn path(field: &Field<'_>) -> Result<Path> {
+    Path::parse(&field.filled_text()?).map_err(|complaint| field.error(complaint))
 }
 
-fn picked(picking: &Picking) -> Option<Vec<String>> {
-    (!picking.fields.is_empty()).then(|| picking.fields.iter().map(|(name, _)| name.clone()).collect())
+fn picking(section: &Section<'_>) -> Result<Picking> {
+    let fields = entries(section, "pick")?.into_iter().map(|(name, field)| Ok((name.into(), path(&field)?)));
+    Ok(Picking { rows: section.read("rows", path)?, fields: fields.collect::<Result<_>>()? })
 }

@@ -34,7 +34,8 @@ impl Target {
                 None => Ok(Some(Self { database: Database::Postgres(Hidden(url)), rehearsal: None })),
             };
         }
-        let file = section.read("file", Field::optional_text)?.flatten().map(|path| top.source.resolve(&path));
+        let file = |field: &Field<'_>| Ok(field.optional_text()?.map(|path| field.source.resolve(&path)));
+        let file = section.read("file", file)?.flatten();
         let (schema, seed) = (section.get("schema"), section.get("seed"));
         if schema.is_none() && (seed.is_some() || file.is_none()) {
             return Err(field.error("needs a `schema` to make an SQLite file from, an existing `file`, or a `url`"));
@@ -64,7 +65,7 @@ fn script(field: &Field<'_>) -> Result<Script> {
 pub(super) fn statements(
     field: &Field<'_>,
     target: Option<&Target>,
-    names: &mut Names<'_>,
+    names: &mut Names,
 ) -> Result<(Vec<Statement>, Option<Vec<String>>)> {
     let target =
         target.ok_or_else(|| field.error("has nothing to run on; add [database] with a `schema` or a `url`"))?;
@@ -86,10 +87,15 @@ pub(super) fn statements(
     if statements.is_empty() {
         return Err(field.error("has no statement"));
     }
-    if let Some(twice) = columns.iter().enumerate().find(|(at, name)| columns[..*at].contains(name)) {
-        return Err(field.error(format_args!("returns two columns named `{}`; rename one with AS", twice.1)));
-    }
+    check_distinct(&columns, field)?;
     Ok((statements, target.rehearsal.is_some().then_some(columns)))
+}
+
+pub(super) fn check_distinct(columns: &[String], field: &Field<'_>) -> Result<()> {
+    match columns.iter().enumerate().find(|(at, name)| columns[..*at].contains(name)) {
+        Some((_, twice)) => Err(field.error(format_args!("returns two columns named `{twice}`; rename one with AS"))),
+        None => Ok(()),
+    }
 }
 
 /// Text, or `{ sql = "…", optional = true }` for a statement that need not change a row.

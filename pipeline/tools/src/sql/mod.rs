@@ -2,11 +2,14 @@
 
 mod creation;
 mod postgres;
+mod select;
 mod sqlite;
 mod statement;
 
 pub use creation::Rehearsal;
 pub(crate) use postgres::Postgres;
+pub use select::Table;
+pub(crate) use select::select;
 pub(crate) use sqlite::Sqlite;
 pub use statement::Statement;
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::types::{Value as SqlValue, ValueRef};
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, InterruptHandle, OpenFlags, TransactionBehavior};
 use serde_json::Value;
 use tokio::sync::{OnceCell, Semaphore};
-use tokio::task::spawn_blocking;
+use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::{Instant, timeout_at};
 
 use super::{Rows, Statement, Transaction, creation};
@@ -55,7 +55,7 @@ impl Sqlite {
     }
 
     pub async fn run(self: Arc<Self>, transaction: Transaction) -> Outcome {
-        let (writes, mut deadline) = (transaction.writes, transaction.deadline);
+        let (writes, deadline) = (transaction.writes, transaction.deadline);
         let clock = transaction.values.iter().filter(|(name, _)| ["now", "today"].contains(&name.as_str()));
         if let Err(cause) = self.make(&clock.map(|(name, value)| (name.clone(), value.clone())).collect()).await {
             return Outcome::error(cause);
@@ -72,18 +72,13 @@ impl Sqlite {
             Err(cause) => return Outcome::error(cause),
         };
         let interrupt = connection.get_interrupt_handle();
-        let mut work = spawn_blocking(move || (transact(&mut connection, &transaction), connection));
-        loop {
-            match timeout_at(deadline, &mut work).await {
-                Ok(Ok((result, connection))) => {
-                    // An interrupted rollback leaves the transaction open, and closing the connection ends it.
-                    pool.idle.lock().extend(connection.is_autocommit().then_some(connection));
-                    return result.map_or_else(|failure| failure, |rows| Outcome::found(rows, writes));
-                }
-                Ok(Err(error)) => return Outcome::error(error).unsure_if(writes),
-                Err(_) => interrupt.interrupt(),
+        match work_until(deadline, interrupt, move || (transact(&mut connection, &transaction), connection)).await {
+            Ok((result, connection)) => {
+                // An interrupted rollback leaves the transaction open, and closing the connection ends it.
+                pool.idle.lock().extend(connection.is_autocommit().then_some(connection));
+                result.map_or_else(|failure| failure, |rows| Outcome::found(rows, writes))
             }
-            deadline = Instant::now() + INTERRUPT_EVERY;
+            Err(error) => Outcome::error(error).unsure_if(writes),
         }
     }
 
@@ -117,6 +112,22 @@ impl Sqlite {
     }
 }
 
+/// Runs `work` off the async threads, and interrupts its statements from the deadline on.
+pub(super) async fn work_until<T: Send + 'static>(
+    mut deadline: Instant,
+    interrupt: InterruptHandle,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    let mut work = spawn_blocking(work);
+    loop {
+        match timeout_at(deadline, &mut work).await {
+            Ok(ended) => return ended,
+            Err(_) => interrupt.interrupt(),
+        }
+        deadline = Instant::now() + INTERRUPT_EVERY;
+    }
+}
+
 fn transact(connection: &mut Connection, work: &Transaction) -> Result<Vec<Row>, Outcome> {
     connection.busy_timeout(work.deadline.saturating_duration_since(Instant::now()))?;
     let behavior = if work.writes { TransactionBehavior::Immediate } else { TransactionBehavior::Deferred };
@@ -143,20 +154,24 @@ fn transact(connection: &mut Connection, work: &Transaction) -> Result<Vec<Row>,
 
 pub(super) fn bind(statement: &mut rusqlite::Statement<'_>, values: &Row) -> rusqlite::Result<()> {
     (1..=statement.parameter_count()).try_for_each(|at| {
-        let value = match statement.parameter_name(at).and_then(|name| values.get(&name[1..])) {
-            None | Some(Value::Null) => SqlValue::Null,
-            Some(Value::Bool(on)) => SqlValue::Integer((*on).into()),
-            Some(Value::Number(number)) => {
-                number.as_i64().map_or_else(|| SqlValue::Real(number.as_f64().unwrap_or_default()), SqlValue::Integer)
-            }
-            Some(Value::String(text)) => SqlValue::Text(text.clone()),
-            Some(other) => SqlValue::Text(other.to_string()),
-        };
+        let value = to_sql(statement.parameter_name(at).and_then(|name| values.get(&name[1..])));
         statement.raw_bind_parameter(at, value)
     })
 }
 
-fn query(statement: &mut rusqlite::Statement<'_>) -> Result<Vec<Row>, Outcome> {
+pub(super) fn to_sql(value: Option<&Value>) -> SqlValue {
+    match value {
+        None | Some(Value::Null) => SqlValue::Null,
+        Some(Value::Bool(on)) => SqlValue::Integer((*on).into()),
+        Some(Value::Number(number)) => {
+            number.as_i64().map_or_else(|| SqlValue::Real(number.as_f64().unwrap_or_default()), SqlValue::Integer)
+        }
+        Some(Value::String(text)) => SqlValue::Text(text.clone()),
+        Some(other) => SqlValue::Text(other.to_string()),
+    }
+}
+
+pub(super) fn query(statement: &mut rusqlite::Statement<'_>) -> Result<Vec<Row>, Outcome> {
     let (mut cursor, mut rows) = (statement.raw_query(), Rows::default());
     while let Some(found) = cursor.next()? {
         let mut row = Row::new();

@@ -71,7 +71,7 @@ impl Statement {
     }
 
     /// Its text for PostgreSQL, and the names of `$1`, `$2` and so on. Rows come back as JSON, which every type has.
-    pub(super) fn for_postgres(&self) -> (String, Vec<&str>) {
+    pub(crate) fn for_postgres(&self) -> (String, Vec<&str>) {
         let mut names = Vec::new();
         let mut numbered = |part: Range<usize>| {
             let (mut text, mut from) = (String::new(), part.start);

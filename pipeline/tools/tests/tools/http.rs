@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 
-use crate::{Folder, TRACEPARENT, assert_fails, awkward_words, context, row, rows, run};
+use crate::{Folder, TRACEPARENT, assert_fails, awkward_words, context, listen, row, rows, run};
 
 type Echoes = Arc<Mutex<usize>>;
 
@@ -36,9 +36,7 @@ async fn serve(tools: &str) -> (Toolbox, Echoes) {
         .route("/huge", any(async || "x".repeat((1 << 20) + 1)))
         .route("/hang", any(std::future::pending::<()>))
         .with_state(echoes.clone());
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, routes).into_future());
+    let url = listen(routes).await;
     (Folder::with(&[]).warm(&tools.replace("URL", &url)).await, echoes)
 }
 

@@ -7,6 +7,8 @@ mod mistakes;
 mod postgres_server;
 mod sql;
 mod sqlite_files;
+mod steps;
+mod tokens;
 
 use antiphon_agent::AgentFile;
 use antiphon_tools::{Branch, Context, Outcome, Row, Toolbox};
@@ -49,6 +51,14 @@ impl Folder {
     }
 }
 
+/// Serves on loopback, and gives the URL.
+async fn listen(routes: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    url
+}
+
 fn context() -> Context {
     Context {
         call_id: "call-1".into(),
@@ -56,6 +66,8 @@ fn context() -> Context {
         now: jiff::civil::datetime(2031, 5, 6, 9, 30, 0, 0),
         traceparent: Some(TRACEPARENT.into()),
         writes_before: 0,
+        time_zone: jiff::tz::TimeZone::get("America/New_York").ok(),
+        variables: row(serde_json::json!({"branch": "north & east"})),
     }
 }
 
