@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Write};
 
-use antiphon_understand::{BadDate, Heard};
+use antiphon_understand::{BadDate, Heard, Language, in_language};
 use jiff::civil::{Date, DateTime};
 use serde::Serialize;
 
@@ -12,6 +12,14 @@ pub struct Args {
     /// The local date and time, such as 2019-03-01T09:00 [default: this machine's]
     #[arg(long, value_name = "TIME")]
     now: Option<DateTime>,
+    /// The language of the lines: en or es.
+    #[arg(long, value_name = "TAG", default_value = "en", value_parser = language)]
+    language: Language,
+}
+
+/// Reads the value of `--language`.
+pub fn language(tag: &str) -> Result<Language, &'static str> {
+    Language::of_tag(tag).ok_or("the languages are en and es")
 }
 
 #[derive(Serialize)]
@@ -27,7 +35,7 @@ struct Reading {
 
 pub fn run(args: Args) -> Result<(), String> {
     let now = args.now.unwrap_or_else(|| jiff::Zoned::now().datetime());
-    match read_lines(io::stdin().lock(), io::stdout().lock(), now) {
+    match in_language(args.language, || read_lines(io::stdin().lock(), io::stdout().lock(), now)) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.to_string()),
         _ => Ok(()),
     }

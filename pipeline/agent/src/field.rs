@@ -9,12 +9,12 @@ use toml::de::DeValue;
 
 use crate::error::{AgentFileError, Result, nearest, one_of, shown};
 use crate::section::Section;
-use crate::source::Source;
+use crate::source::Origin;
 use crate::{duration, variables};
 
 #[derive(Clone)]
 pub(crate) struct Field<'a> {
-    pub source: &'a Source<'a>,
+    pub source: Origin<'a>,
     pub name: String,
     pub offset: usize,
     pub value: &'a DeValue<'a>,
@@ -106,7 +106,8 @@ impl<'a> Field<'a> {
         if items.len() > limit {
             return Err(self.error(format_args!("may have {limit} entries at most")));
         }
-        Ok(items.iter().map(|item| Self { offset: item.span().start, value: item.get_ref(), ..self.clone() }).collect())
+        let items = items.iter().map(|item| (item.span().start, item.get_ref()));
+        Ok(items.map(|(offset, value)| Self { source: self.source.at(offset), offset, value, ..self.clone() }).collect())
     }
 
     pub fn section(&self) -> Result<Section<'a>> {
@@ -142,6 +143,11 @@ impl<'a> Field<'a> {
     }
 
     fn exact_text(&self) -> Result<String> {
+        self.with_vars_filled(&self.expanded()?)
+    }
+
+    /// Text, with the environment's variables replaced.
+    pub(crate) fn expanded(&self) -> Result<String> {
         let DeValue::String(text) = self.value else { return Err(self.wrong_type("text in quotes")) };
         variables::expand(text, self.source.environment).map_err(|complaint| self.error(complaint))
     }
@@ -154,6 +160,9 @@ impl<'a> Field<'a> {
             DeValue::Boolean(_) => "a switch",
             DeValue::Datetime(_) => "a date",
             DeValue::Array(_) => "a list",
+            DeValue::Table(table) if crate::source::merge::is_by_language(table) => {
+                "a table of languages; list them first, as in languages = [\"en\", \"es\"]"
+            }
             DeValue::Table(_) => "a table",
         };
         self.error(format_args!("must be {wanted}, not {found}"))

@@ -5,10 +5,10 @@ use toml::de::DeTable;
 use crate::error::{AgentFileError, Result, nearest, one_of};
 use crate::field::Field;
 use crate::file::TOP_KEYS;
-use crate::source::Source;
+use crate::source::{Origin, Source};
 
 pub(crate) struct Section<'a> {
-    pub source: &'a Source<'a>,
+    pub source: Origin<'a>,
     /// Its dotted name, which is empty at the top of the file.
     pub name: String,
     pub offset: usize,
@@ -18,14 +18,14 @@ pub(crate) struct Section<'a> {
 
 impl<'a> Section<'a> {
     pub fn top(source: &'a Source<'a>, table: &'a DeTable<'a>) -> Self {
-        Self { source, name: String::new(), offset: 0, table: Some(table) }
+        Self { source: Origin::top(source, table), name: String::new(), offset: 0, table: Some(table) }
     }
 
     /// Its keys and values, in the order written.
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, Field<'a>)> {
         self.table.into_iter().flatten().map(|(key, value)| {
             let (offset, key): (_, &str) = (key.span().start, key.get_ref());
-            (key, Field { source: self.source, name: self.name_of(key), offset, value: value.get_ref() })
+            (key, Field { source: self.source.at(offset), name: self.name_of(key), offset, value: value.get_ref() })
         })
     }
 
@@ -47,7 +47,7 @@ impl<'a> Section<'a> {
     /// Refuses any key but the `known` ones.
     pub fn only(self, known: &[&str]) -> Result<Self> {
         let Some((key, field)) = self.fields().find(|(key, _)| !known.contains(key)) else { return Ok(self) };
-        let suggestion = if !self.name.is_empty() && TOP_KEYS.contains(&key) && !field.value.is_table() {
+        let suggestion = if !self.name.is_empty() && !self.name.starts_with("translations.") && TOP_KEYS.contains(&key) && !field.value.is_table() {
             format!("move `{key}` above the first [table]")
         } else if let Some(meant) = nearest(key, known) {
             format!("did you mean `{}`?", self.name_of(meant))

@@ -1,25 +1,165 @@
-//! One file's text: reading it as people save it, and parsing its TOML.
+//! The text of a file and of those that it includes: reading it as people save it, and parsing its TOML.
+//!
+//! Offsets run on from one file to the next, so an offset alone names a file and a line.
 
+mod include;
+pub(crate) mod merge;
+mod vars;
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use antiphon_core::speech::Language;
+use ring::digest::{Context, SHA256};
 use toml::de::DeTable;
 
 use crate::error::{AgentFileError, Result};
 
 const MAX_BYTES: usize = 1 << 20;
+const BUILT_IN_TEXTS: [(Language, &str); 1] = [(Language::Spanish, include_str!("../words/es.toml"))];
 
 /// Looks up an environment variable.
 pub(crate) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub(crate) struct Source<'a> {
-    path: &'a Path,
+    /// The first is the one that was named.
+    files: Vec<File>,
+    environment: Environment<'a>,
+    /// The offsets of the texts that have been read as something to say or to hear.
+    spoken: RefCell<BTreeSet<usize>>,
+}
+
+struct File {
+    path: PathBuf,
     text: String,
+    /// The offset of its first byte.
+    start: usize,
+    includes: Vec<usize>,
+    /// It is part of the program, and holds this language's default texts.
+    built_in: Option<Language>,
+}
+
+/// Where a key is written.
+#[derive(Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    source: &'a Source<'a>,
+    top: &'a DeTable<'a>,
+    offset: usize,
     pub environment: Environment<'a>,
 }
 
 impl<'a> Source<'a> {
-    pub fn read(path: &'a Path, environment: Environment<'a>) -> Result<Self> {
+    /// Reads one file.
+    pub fn read(path: &Path, environment: Environment<'a>) -> Result<Self> {
+        let mut source = Self { files: Vec::new(), environment, spoken: RefCell::default() };
+        source.add_file(path)?;
+        Ok(source)
+    }
+
+    pub fn parse(&self) -> Result<DeTable<'_>> {
+        self.parse_with_includes(0)
+    }
+
+    /// An error at a byte offset.
+    pub fn error(&self, offset: usize, cause: impl Into<String>) -> AgentFileError {
+        let file = self.file_at(offset);
+        let line = line_at(file.text.as_bytes(), offset - file.start);
+        AgentFileError { file: file.path.clone(), line: Some(line), cause: cause.into() }
+    }
+
+    /// The default texts of a language other than English.
+    pub fn built_in_texts(&self, language: Language) -> Result<DeTable<'_>> {
+        let file = self.files.iter().position(|file| file.built_in == Some(language));
+        file.map_or_else(|| Ok(DeTable::new()), |file| self.parse_file(file))
+    }
+
+    pub fn is_spoken(&self, offset: usize) -> bool {
+        self.spoken.borrow().contains(&offset)
+    }
+
+    fn add_file(&mut self, path: &Path) -> Result<usize> {
+        Ok(self.add(path.into(), read_text(path)?, None))
+    }
+
+    fn add_built_in_texts(&mut self) {
+        for (language, text) in BUILT_IN_TEXTS {
+            self.add(format!("(built-in {})", language.name()).into(), text.into(), Some(language));
+        }
+    }
+
+    fn add(&mut self, path: PathBuf, text: String, built_in: Option<Language>) -> usize {
+        let start = self.files.last().map_or(0, |last| last.start + last.text.len() + 1);
+        self.files.push(File { path, text, start, includes: Vec::new(), built_in });
+        self.files.len() - 1
+    }
+
+    fn file_at(&self, offset: usize) -> &File {
+        self.files.iter().rfind(|file| file.start <= offset).unwrap_or(&self.files[0])
+    }
+
+    fn parse_file(&self, file: usize) -> Result<DeTable<'_>> {
+        let File { text, start, .. } = &self.files[file];
+        let (table, errors) = DeTable::parse_recoverable(text);
+        let offset = |error: &toml::de::Error| error.span().unwrap_or_default().start;
+        // They do not come in the file's order, and the later ones often follow from the first.
+        let Some(error) = errors.into_iter().min_by_key(offset) else {
+            return Ok(merge::shifted(table.into_inner(), *start));
+        };
+        let line = text.split('\n').nth(line_at(text.as_bytes(), offset(&error)) - 1).unwrap_or_default();
+        // The parser's own report quotes the line, which may hold a key; its message alone does not.
+        Err(self.error(start + offset(&error), explain(error.message(), line)))
+    }
+}
+
+impl<'a> Origin<'a> {
+    /// The start of the file that was named.
+    pub fn top(source: &'a Source<'a>, top: &'a DeTable<'a>) -> Self {
+        Self { source, top, offset: 0, environment: source.environment }
+    }
+
+    pub fn at(self, offset: usize) -> Self {
+        Self { offset, ..self }
+    }
+
+    /// An error at a byte offset.
+    pub fn error(&self, offset: usize, cause: impl Into<String>) -> AgentFileError {
+        self.source.error(offset, cause)
+    }
+
+    /// The file, as it was named.
+    pub fn path(&self) -> &'a Path {
+        &self.source.file_at(self.offset).path
+    }
+
+    /// What `path` names when it is written here.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        let joined = match (path.strip_prefix("~/"), (self.environment)("HOME")) {
+            (Some(rest), Some(home)) => Path::new(&home).join(rest),
+            _ => self.path().parent().unwrap_or(Path::new("")).join(path),
+        };
+        std::path::absolute(&joined).unwrap_or(joined)
+    }
+
+    /// The SHA-256 of the text of all the files, in hexadecimal.
+    pub fn hash(&self) -> String {
+        let mut digest = Context::new(&SHA256);
+        for (place, file) in self.source.files.iter().filter(|file| file.built_in.is_none()).enumerate() {
+            // No text holds a NUL.
+            digest.update(if place == 0 { b"" } else { b"\0" });
+            digest.update(file.text.as_bytes());
+        }
+        digest.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    /// Notes that the text here is said or heard, so that each language needs its own.
+    pub fn mark_spoken(&self) {
+        self.source.spoken.borrow_mut().insert(self.offset);
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
         let error = |line, cause: String| AgentFileError { file: path.into(), line, cause };
         if path.is_dir() {
             let cause = format!("this is a folder; name the file in it, such as {}", path.join("agent.toml").display());
@@ -33,37 +173,7 @@ impl<'a> Source<'a> {
             return Err(error(None, "an agent file may be 1 MiB at most".into()));
         }
         let text = decode(&bytes).map_err(|(line, cause)| error(Some(line), format!("{cause}; save it as UTF-8")))?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        Ok(Self { path, text, environment })
-    }
-
-    pub fn parse(&self) -> Result<DeTable<'_>> {
-        let (table, errors) = DeTable::parse_recoverable(&self.text);
-        let offset = |error: &toml::de::Error| error.span().unwrap_or_default().start;
-        // They do not come in the file's order, and the later ones often follow from the first.
-        let Some(error) = errors.into_iter().min_by_key(offset) else { return Ok(table.into_inner()) };
-        let line = self.text.split('\n').nth(self.line(offset(&error)) - 1).unwrap_or_default();
-        // The parser's own report quotes the line, which may hold a key; its message alone does not.
-        Err(self.error(offset(&error), explain(error.message(), line)))
-    }
-
-    /// An error at a byte offset.
-    pub fn error(&self, offset: usize, cause: impl Into<String>) -> AgentFileError {
-        AgentFileError { file: self.path.into(), line: Some(self.line(offset)), cause: cause.into() }
-    }
-
-    /// What `path` names when it is written in this file.
-    pub fn resolve(&self, path: &str) -> PathBuf {
-        let joined = match (path.strip_prefix("~/"), (self.environment)("HOME")) {
-            (Some(rest), Some(home)) => Path::new(&home).join(rest),
-            _ => self.path.parent().unwrap_or(Path::new("")).join(path),
-        };
-        std::path::absolute(&joined).unwrap_or(joined)
-    }
-
-    fn line(&self, offset: usize) -> usize {
-        line_at(self.text.as_bytes(), offset)
-    }
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 fn line_at(bytes: &[u8], offset: usize) -> usize {

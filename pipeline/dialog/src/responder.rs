@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
 use antiphon_agent::{AgentFile, LlmProvider};
 use antiphon_providers::{Embedder, ProviderError};
 use antiphon_tools::{StandIn, ToolError, Toolbox};
+use antiphon_understand::{Language, await_in_language};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 
-use crate::llm::Scene;
+use crate::language::Chosen;
 use crate::router::{Cache, CacheCounts, Foreseen, Router};
 use crate::turn::Turn;
 use crate::{Caller, Expectation, Input, Link, Sequel, State, routing, stored};
@@ -53,7 +53,7 @@ pub struct Reply {
 /// An agent's side of every call. Its calls share one.
 pub struct Responder {
     pub(crate) file: Arc<AgentFile>,
-    pub(crate) toolbox: Toolbox,
+    pub(crate) toolbox: Arc<Toolbox>,
     pub(crate) embedder: Option<Arc<dyn Embedder>>,
     pub(crate) router: OnceLock<Arc<Router>>,
     pub(crate) foreseen: Foreseen,
@@ -62,7 +62,12 @@ pub struct Responder {
     pub(crate) is_scripted: bool,
     /// What is expected when no step is open.
     pub(crate) at_rest: Expectation,
-    fixed_clock: Option<DateTime>,
+    pub(crate) fixed_clock: Option<DateTime>,
+    /// The same agent in each of its other languages. They share its tools.
+    pub(crate) translations: Vec<Self>,
+    pub(crate) is_translation: bool,
+    /// A translation's prompt, where it is not the first language's.
+    pub(crate) own_prompt: Option<String>,
 }
 
 impl Responder {
@@ -78,17 +83,31 @@ impl Responder {
 
     /// Opens nothing yet.
     pub async fn new(file: Arc<AgentFile>, options: Options) -> Result<Self, DialogError> {
+        let toolbox = Arc::new(Toolbox::new(file.tools.clone(), &options.data, &file.name, options.stand_in.clone())?);
+        let translation = |own: &AgentFile| Self {
+            is_translation: true,
+            own_prompt: own.prompt.clone().filter(|_| own.prompt != file.prompt),
+            ..Self::of_language(own.clone().into(), &file, toolbox.clone(), &options)
+        };
+        let translations = file.translations.iter().map(translation).collect();
+        Ok(Self { translations, ..Self::of_language(file.clone(), &file, toolbox, &options) })
+    }
+
+    /// `file` is `agent` in one of its languages.
+    fn of_language(file: Arc<AgentFile>, agent: &AgentFile, toolbox: Arc<Toolbox>, options: &Options) -> Self {
         let script = &file.script;
         let keys = script.rules.iter().map(|rule| &rule.keys).chain(script.flows.iter().map(|flow| &flow.keys));
+        let keys = keys.chain(agent.in_each_language().map(|file| &file.speaking.keys));
         let cues: Vec<_> = script.flows.iter().flat_map(|flow| &flow.cues).map(String::as_str).collect();
         let at_rest = Expectation {
             shortcuts: keys.flatten().cloned().collect(),
             cues: cues.join(" ").into(),
+            language: file.language(),
             ..Expectation::default()
         };
-        Ok(Self {
-            toolbox: Toolbox::new(file.tools.clone(), &options.data, &file.name, options.stand_in)?,
-            embedder: options.embedder,
+        Self {
+            toolbox,
+            embedder: options.embedder.clone(),
             router: OnceLock::new(),
             foreseen: Foreseen::default(),
             cache: script.learning.map(|learning| Cache::new(learning.ttl, learning.max_entries)),
@@ -96,21 +115,34 @@ impl Responder {
                 || !(script.rules.is_empty() && script.flows.is_empty() && script.unmatched.is_none()),
             at_rest,
             fixed_clock: options.now,
+            translations: Vec::new(),
+            is_translation: false,
+            own_prompt: None,
             file,
-        })
+        }
     }
 
     /// Embeds the examples, and opens the database and the MCP servers. After a failure it may be called again.
     pub async fn warm(&self) -> Result<(), DialogError> {
         self.toolbox.warm(self.local_time(Timestamp::now())).await?;
-        Ok(self.embed_examples().await?)
+        for responder in self.in_each_language() {
+            responder.embed_examples().await?;
+        }
+        Ok(())
     }
 
-    /// Takes the fitted router of another responder for the same file, so that [`Responder::warm`] need not fit one.
+    /// Takes the fitted routers of another responder for the same file, so that [`Responder::warm`] need not fit any.
     pub fn share_router(&self, other: &Self) {
-        if let Some(router) = other.router.get() {
-            self.router.get_or_init(|| router.clone());
+        for (own, other) in self.in_each_language().zip(other.in_each_language()) {
+            if let Some(router) = other.router.get() {
+                own.router.get_or_init(|| router.clone());
+            }
         }
+    }
+
+    /// The fixed texts of one language that should never wait for a voice: urgent replies, and those of a switch.
+    pub fn pressing_phrases(&self, language: Language) -> Vec<String> {
+        stored::pressing_phrases(&self.in_language(language).file)
     }
 
     /// Every fixed text that a reply may hold, so that it can be voiced ahead.
@@ -120,12 +152,13 @@ impl Responder {
 
     /// How the cache of the LLM's answers has done, if there is one.
     pub fn cache_counts(&self) -> Option<CacheCounts> {
-        self.cache.as_ref().map(Cache::counts)
+        let counts = self.in_each_language().filter_map(|responder| responder.cache.as_ref().map(Cache::counts));
+        counts.reduce(|a, b| CacheCounts { entries: a.entries + b.entries, hits: a.hits + b.hits, misses: a.misses + b.misses })
     }
 
     /// The state of a call that has just been answered.
     pub fn start(&self, caller: Caller) -> State {
-        State { caller, began: Some(Instant::now()), expectation: self.at_rest.clone(), ..State::default() }
+        self.begin(caller)
     }
 
     /// The state of a conversation whose earlier turns were not ours. Its answers may rest on them, so none is learned.
@@ -139,10 +172,25 @@ impl Responder {
     }
 
     /// Replies to one input.
-    pub async fn reply(&self, state: State, input: Input, link: &dyn Link) -> Reply {
-        let Caller { call_id, from, now, .. } = state.caller.clone();
-        let now = now.checked_add(state.began.map(|began| began.elapsed()).unwrap_or_default()).unwrap_or(now);
-        Turn::new(self, state, Scene { call_id, caller: from, now: self.local_time(now) }, link).reply(input).await
+    pub async fn reply(&self, mut state: State, input: Input, link: &dyn Link) -> Reply {
+        let Chosen { responder, was_asked_for } = self.choose_language(&state, &input, link).await;
+        let speaking = &responder.file.speaking;
+        if state.language() != speaking.diction.language {
+            state.last_said.clear();
+        }
+        if !self.translations.is_empty() || speaking.diction != Default::default() {
+            link.speak_with(&speaking.diction).await;
+        }
+        let makes_offers = input == Input::Opening && !state.caller.outbound && !state.caller.came_back;
+        let scene = responder.scene(&state);
+        let turn = Turn::new(responder, state, scene, link);
+        let reply = async { if was_asked_for { turn.go_on_in_its_language().await } else { turn.reply(input).await } };
+        let reply = await_in_language(speaking.diction.language, reply).await;
+        let offers = self.translations.iter().filter_map(|other| other.file.speaking.offer.as_ref());
+        for offer in offers.filter(|_| makes_offers && reply.sequel.is_none()) {
+            link.say(offer).await;
+        }
+        reply
     }
 
     fn local_time(&self, at: Timestamp) -> DateTime {

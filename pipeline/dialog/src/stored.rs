@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use antiphon_agent::script::{Action, Branch, Script};
-use antiphon_agent::{Part, Template};
+use antiphon_agent::{AgentFile, Part, Template};
 
 const SENTENCE_ENDS: [&str; 3] = [". ", "? ", "! "];
 
@@ -29,8 +29,22 @@ pub(crate) fn phrases(script: &Script) -> Vec<String> {
         texts.extend(script.phrases.all().into_iter().map(|(_, text)| text));
     }
     templates.extend(branches.into_iter().filter_map(|branch| branch.say.as_ref()));
-    texts.extend(templates.into_iter().flat_map(fixed_sentences));
+    templates.extend([&script.start.greeting, &script.start.voicemail].into_iter().flatten());
+    let forms: Vec<_> = templates.into_iter().flat_map(|template| template.usual_forms(&script.vars)).collect();
+    // The usual greeting is one of the engine's own lines.
+    let usual = script.usual_greeting().filter(|_| script.start.inbound.is_none());
+    texts.extend(forms.iter().flat_map(fixed_sentences).filter(|text| Some(*text) != usual.as_deref()));
     texts.into_iter().map(String::from).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+pub(crate) fn pressing_phrases(file: &AgentFile) -> Vec<String> {
+    let (script, speaking) = (&file.script, &file.speaking);
+    let urgent = || script.rules.iter().filter(|rule| rule.urgent);
+    let templates = urgent().filter_map(|rule| rule.then.say.as_ref()).chain(&script.start.greeting);
+    let forms: Vec<_> = templates.flat_map(|template| template.usual_forms(&script.vars)).collect();
+    let texts = urgent().filter_map(|rule| rule.suggest.as_ref()).chain(&speaking.offer);
+    let texts = texts.chain([&speaking.switched, &script.phrases.how_can_i_help]).map(String::as_str);
+    texts.chain(forms.iter().flat_map(fixed_sentences)).map(String::from).collect()
 }
 
 /// The runs of whole sentences between a template's values.

@@ -11,10 +11,16 @@ use crate::hub::ModelFile;
 use crate::llama::{self, Generator, Llama};
 use crate::minilm::{self, Encoder, MiniLm};
 use crate::ner::{self, Labeller, NameFinder};
+use crate::piper::formant::{self, Formant};
 use crate::piper::{self, Piper, Voice};
 use crate::pretrained::{Architecture, Pretrained};
 use crate::scheduler::{Priority, Scheduler, Stage};
 use crate::whisper::{self, Transcriber, Whisper};
+
+const ENGLISH_VOICE: &str = "en_US-ljspeech-medium";
+const SPANISH_VOICE: &str = "es_MX-ald-medium";
+/// It stands in for a Spanish voice that cannot be downloaded.
+const PLAIN_SPANISH_VOICE: &str = "espeak-es-419";
 
 /// Loaded models of one kind, by name. A load that fails is tried again by the next to ask.
 type Loaded<T> = Mutex<HashMap<String, Arc<OnceCell<Arc<T>>>>>;
@@ -28,6 +34,7 @@ pub struct Models {
     transcribers: Loaded<Transcriber>,
     generators: Loaded<Generator>,
     voices: Loaded<Voice>,
+    formants: Loaded<Formant>,
     encoders: Loaded<Encoder>,
     labellers: Loaded<Labeller>,
 }
@@ -40,9 +47,19 @@ impl Models {
 
     /// A Whisper model, by default `openai/whisper-base`. `language` is a BCP 47 tag, by default `en`.
     pub async fn stt(&self, model: Option<&str>, language: Option<&str>) -> Result<Arc<dyn Stt>, ProviderError> {
+        self.stt_among(model, language, &[]).await
+    }
+
+    /// The same, but speech that is plainly in one of the `others` is written in that language.
+    pub async fn stt_among(
+        &self,
+        model: Option<&str>,
+        language: Option<&str>,
+        others: &[&str],
+    ) -> Result<Arc<dyn Stt>, ProviderError> {
         let name = model.unwrap_or(whisper::Config::DEFAULT);
         let model = self.load(&self.transcribers, name, Pretrained::fetch(name), Transcriber::load).await?;
-        Ok(Arc::new(Whisper::new(name, model, language.unwrap_or("en"), self.scheduler()?)?))
+        Ok(Arc::new(Whisper::new(name, model, language.unwrap_or("en"), self.scheduler()?)?.among(others)))
     }
 
     /// A chat model, by default `HuggingFaceTB/SmolLM2-360M-Instruct`.
@@ -60,12 +77,33 @@ impl Models {
         self.scheduler()?.run(priority, async move { model.perplexity(&text).await }).await
     }
 
-    /// A Piper voice, by default `en_US-ljspeech-medium`. A path may name the `.onnx` file or its folder.
+    /// A Piper voice, by default `en_US-ljspeech-medium`. A path may name the `.onnx` file or its folder. A name
+    /// such as `espeak-es-419` is one of espeak-ng's own.
     pub async fn tts(&self, voice: Option<&str>) -> Result<Arc<dyn Tts>, ProviderError> {
-        let (name, scheduler) = (voice.unwrap_or("en_US-ljspeech-medium"), self.scheduler()?);
+        let (name, scheduler) = (voice.unwrap_or(ENGLISH_VOICE), self.scheduler()?);
+        if let Some(own) = name.strip_prefix(formant::PREFIX).map(String::from) {
+            let voice = self.load(&self.formants, name, async { Ok(own) }, |own| Formant::load(&own)).await?;
+            return Ok(Arc::new(Piper::new(name, voice, scheduler)));
+        }
         let options = scheduler.run_options();
         let load = |[onnx, json]: [ModelFile; 2]| Voice::load(&onnx, &json, options);
         Ok(Arc::new(Piper::new(name, self.load(&self.voices, name, piper::files(name), load).await?, scheduler)))
+    }
+
+    /// A voice for `language`, a BCP 47 tag. Spanish has a default of its own, and does not keep an agent from
+    /// starting when the hub cannot give its voice.
+    pub async fn tts_for(&self, voice: Option<&str>, language: Option<&str>) -> Result<Arc<dyn Tts>, ProviderError> {
+        if language.and_then(|tag| tag.split('-').next()).is_none_or(|code| !code.eq_ignore_ascii_case("es")) {
+            return self.tts(voice).await;
+        }
+        let name = voice.unwrap_or(SPANISH_VOICE);
+        if name.starts_with("es_")
+            && let Err(error) = piper::files(name).await
+        {
+            tracing::warn!("{}. Spanish is spoken by the robotic voice {PLAIN_SPANISH_VOICE} instead", error.cause);
+            return self.tts(Some(PLAIN_SPANISH_VOICE)).await;
+        }
+        self.tts(Some(name)).await
     }
 
     /// A sentence embedding model, by default `Xenova/all-MiniLM-L6-v2`.

@@ -1,6 +1,7 @@
 //! An agent file, with its providers made and its stored lines voiced.
 
 pub(crate) mod providers;
+mod tongue;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -14,6 +15,7 @@ use antiphon_gateway::Gateway;
 use antiphon_local::Models;
 use antiphon_providers::{FailureKind, Llm, Provider, ProviderError, ProviderInfo, Stt, Tts};
 use futures_util::future::join_all;
+use tongue::{Speech, Translation, load_speech, other_languages};
 
 use crate::health::{Health, choose_regions};
 use crate::stored::StoredAudio;
@@ -29,6 +31,8 @@ pub struct Agent {
     /// The primary LLM, if it hears and speaks too.
     pub(crate) realtime: Option<antiphon_providers::OpenAiRealtime>,
     pub(crate) stored: OnceLock<StoredAudio>,
+    /// One for each of the file's translations.
+    translations: Vec<Translation>,
     pub(crate) health: OnceLock<Health>,
 }
 
@@ -36,24 +40,37 @@ impl Agent {
     /// Makes the providers that the file names, fetching and loading the embedded ones. Its databases go in `data`.
     pub async fn load(mut file: AgentFile, models: &Models, data: &Path) -> Result<Self, ProviderError> {
         choose_regions(&mut file).await;
-        let (mut stt, mut tts) = (Vec::new(), Vec::new());
-        for choice in choices(&file.stt) {
-            stt.push(providers::stt(choice, models).await?);
+        for translation in &mut file.translations {
+            choose_regions(translation).await;
         }
-        for choice in choices(&file.tts) {
-            tts.push(providers::tts(choice, models).await?);
+        let mut speech = Vec::new();
+        for own in file.in_each_language() {
+            speech.push(load_speech(&file, own, models).await?);
         }
-        Self::assemble(file, models, stt, tts, Options { data: data.to_owned(), ..Options::default() }).await
+        Self::with_speech(file, models, speech, Options { data: data.to_owned(), ..Options::default() }).await
     }
 
-    /// Adds what decides the replies to an agent's ears and voice.
+    /// Adds what decides the replies to ears and a voice that serve for every language.
     pub(crate) async fn assemble(
         file: AgentFile,
         models: &Models,
         stt: Vec<Arc<dyn Stt>>,
         tts: Vec<Arc<dyn Tts>>,
+        options: Options,
+    ) -> Result<Self, ProviderError> {
+        let speech = vec![(stt, tts); file.in_each_language().count()];
+        Self::with_speech(file, models, speech, options).await
+    }
+
+    /// `speech` has an entry for each language.
+    async fn with_speech(
+        file: AgentFile,
+        models: &Models,
+        speech: Vec<Speech>,
         mut options: Options,
     ) -> Result<Self, ProviderError> {
+        let mut speech = speech.into_iter();
+        let ((stt, tts), translations) = (speech.next().unwrap_or_default(), speech.map(Translation::new).collect());
         let mut llm = Vec::new();
         for choice in choices(&file.llm).filter(|_| Responder::needs_llm(&file)) {
             llm.push(providers::llm(choice, models).await?);
@@ -63,18 +80,19 @@ impl Agent {
             None => None,
         };
         let gateway = Gateway::load(&file, models, small).await?;
-        if Responder::needs_embedder(&file) {
+        if file.in_each_language().any(Responder::needs_embedder) {
             options.embedder = Some(models.embedder(None).await?);
         }
         let file = Arc::new(file);
         let responder = Responder::new(file.clone(), options).await.map_err(dialog_failure)?;
         let realtime = providers::speech_to_speech(&file.llm.primary)?;
-        Ok(Self { file, realtime, responder, gateway, stt, llm, tts, stored: OnceLock::new(), health: OnceLock::new() })
+        let (stored, health) = Default::default();
+        Ok(Self { file, realtime, responder, gateway, stt, llm, tts, stored, translations, health })
     }
 
     /// Makes only the recogniser that the file names first.
     pub async fn load_stt(file: &AgentFile, models: &Models) -> Result<Arc<dyn Stt>, ProviderError> {
-        providers::stt(&file.stt.primary, models).await
+        providers::stt(&file.stt.primary, &other_languages(file, file), models).await
     }
 
     /// What the agent's file says.
@@ -94,9 +112,11 @@ impl Agent {
         self.responder.warm().await.map_err(dialog_failure)?;
         let lane = tts?;
         let voice = choices(&self.file.tts).nth(lane).map(|choice| &choice.endpoint);
-        let stored =
+        self.warm_translations(cache).await?;
+        let mut stored =
             StoredAudio::voice(&self.file, &self.responder.stored_phrases(), &*self.tts[lane], voice.zip(cache))
                 .await?;
+        self.add_offers(&mut stored);
         let _ = self.stored.set(stored);
         Ok(())
     }
@@ -125,6 +145,7 @@ impl Agent {
     pub(crate) fn is_scripted(&self) -> bool {
         let script = &self.file.script;
         !(script.flows.is_empty() && script.rules.is_empty() && script.answers.is_empty() && script.learning.is_none())
+            || !self.translations.is_empty()
     }
 
     pub(crate) fn longest_tool(&self) -> Duration {
@@ -144,7 +165,7 @@ impl Agent {
             tts: lanes(&self.file.tts, &self.tts),
             lines: self.stored.get().map(StoredAudio::lines).unwrap_or_default(),
             idle_after: Some(self.file.idle.after),
-            writes: self.file.tools.tools.iter().any(|tool| tool.writes),
+            writes: self.file.tools.tools.iter().any(|tool| tool.writes) || self.file.script.takes_messages(),
             max_call_length: self.file.max_call_length,
         }
     }

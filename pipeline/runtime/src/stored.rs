@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use antiphon_agent::AgentFile;
 use antiphon_audio::{Resampler, SampleRate, first_audible};
-use antiphon_core::speech::Phraser;
-use antiphon_core::{Stored, StoredLines, sentences};
+use antiphon_core::speech::Diction;
+use antiphon_core::{Stored, StoredLines};
 use antiphon_providers::{Endpoint, FailureKind, Job, ProviderError, Tts, TtsEvent, TtsSession, Urgency};
 use sha2::{Digest, Sha256};
 
@@ -17,6 +17,7 @@ const CACHE_VERSION: u32 = 1;
 /// The longest that a TTS may be silent while it voices a line.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 struct Recording {
     samples: Vec<i16>,
     /// The same for G.711, made once instead of on every call.
@@ -30,6 +31,7 @@ impl Recording {
 }
 
 pub(crate) struct StoredAudio {
+    diction: Diction,
     /// The engine's own lines, with their words.
     lines: Vec<(Stored, String, Recording)>,
     /// The dialog's fixed sentences, by their spoken form.
@@ -78,22 +80,38 @@ impl StoredAudio {
         ];
         let hand_over = file.fallback.transfer.iter().map(|_| (Stored::HandOver, &file.fallback.hand_over));
         let greeting = file.greeting.iter().map(|text| (Stored::Greeting, text));
+        let notice = file.recording_notice.iter().map(|text| (Stored::RecordingNotice, text));
         let acknowledgements =
             file.acknowledgements.iter().enumerate().map(|(n, text)| (Stored::Acknowledgement(n), text));
         let mut studio = Studio { tts, cache, session: None };
-        let mut stored = Self { lines: Vec::new(), sentences: HashMap::new() };
-        for (name, text) in greeting.chain(fixed).chain(hand_over).chain(acknowledgements) {
-            let spoken = spoken_form(text);
+        let diction = &file.speaking.diction;
+        let mut stored = Self { diction: diction.clone(), lines: Vec::new(), sentences: HashMap::new() };
+        for (name, text) in greeting.chain(notice).chain(fixed).chain(hand_over).chain(acknowledgements) {
+            let spoken = diction.spoken(text);
             if !spoken.is_empty() {
                 stored.lines.push((name, text.clone(), studio.record(spoken).await?));
             }
         }
-        for spoken in phrases.iter().flat_map(|text| sentences(text)).map(|sentence| sentence.spoken()) {
+        for spoken in phrases.iter().flat_map(|text| diction.sentences(text)).map(|sentence| sentence.spoken()) {
             if let Entry::Vacant(place) = stored.sentences.entry(spoken.clone()) {
                 place.insert(studio.record(spoken).await?);
             }
         }
         Ok(stored)
+    }
+
+    /// Takes a text that `other` has in another language's voice. It follows the greeting, and serves in any reply.
+    pub(crate) fn add_offer(&mut self, offer: &str, other: &Self) {
+        let mut greeting = self.lines.iter_mut().find(|(name, ..)| *name == Stored::Greeting);
+        for (ours, theirs) in self.diction.sentences(offer).iter().zip(other.diction.sentences(offer)) {
+            let Some(sound) = other.sentences.get(&theirs.spoken()) else { continue };
+            if let Some((_, text, whole)) = &mut greeting {
+                *text = format!("{text} {}", theirs.written());
+                whole.samples.extend(&sound.samples);
+                whole.narrow.extend(&sound.narrow);
+            }
+            self.sentences.insert(ours.spoken(), sound.clone());
+        }
     }
 
     pub(crate) fn lines(&self) -> StoredLines {
@@ -113,12 +131,6 @@ impl StoredAudio {
     pub(crate) fn sentence(&self, spoken: &str, rate: SampleRate) -> Option<Vec<i16>> {
         self.sentences.get(spoken).map(|sound| sound.at(rate))
     }
-}
-
-fn spoken_form(text: &str) -> String {
-    let mut phraser = Phraser::default();
-    let phrases = phraser.push(text).into_iter().chain(phraser.finish());
-    phrases.map(|phrase| phrase.spoken()).collect::<Vec<_>>().join(" ")
 }
 
 /// Voices a text whole, without its leading silence.

@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::civil::{Date, DateTime, Time};
 
 use crate::gist::{self, Gist};
-use crate::language::ENGLISH;
+use crate::language::Lexicon;
 use crate::text::Text;
 use crate::when::{BadDate, Day, Kind, Mention, TimeRange};
 use crate::{
@@ -30,9 +30,9 @@ pub struct Heard {
 }
 
 impl Heard {
-    /// Reads English. Only the first 2,000 characters count.
+    /// Reads English, or the language of [`in_language`](crate::in_language). Only the first 2,000 characters count.
     pub fn new(said: &str) -> Self {
-        Self { text: Text::new(said, &ENGLISH), asked: None }
+        Self { text: Text::new(said, Lexicon::of(crate::language())), asked: None }
     }
 
     /// Adds the question that it answers, which gives "the 3rd" its month and a bare "three" its meaning.
@@ -183,9 +183,16 @@ impl Heard {
         request::is_question(&self.text)
     }
 
-    /// Whether these whole words were said, and not denied as in "it's not an emergency".
+    /// Whether these whole words were said, and not denied as in "it's not an emergency". In another language, an
+    /// English phrase stands for the equivalents that its word list gives.
     pub fn has_phrase(&self, phrase: &str) -> bool {
         request::has_phrase(&self.text, phrase)
+    }
+
+    /// Whether every word is one that adds nothing to a yes. English lists none here.
+    pub fn is_harmless(&self) -> bool {
+        let harmless = self.text.language.answers.harmless.as_ref();
+        harmless.is_some_and(|harmless| self.text.skip(0, &[harmless]) == self.text.len())
     }
 
     /// Whether the words so far are a whole answer.

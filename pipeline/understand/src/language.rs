@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Deref;
 use std::sync::LazyLock;
 
+use antiphon_core::speech::Language;
 use serde::Deserialize;
 
 use crate::answer::Cue;
@@ -12,8 +13,21 @@ use crate::choice::Place;
 use crate::request::Request;
 use crate::when::{Bound, Half};
 
-pub static ENGLISH: LazyLock<Language> =
-    LazyLock::new(|| toml::from_str(include_str!("../words/en.toml")).expect("every test reads this file"));
+static ENGLISH: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("../words/en.toml")));
+static SPANISH: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("../words/es.toml")));
+
+impl Lexicon {
+    pub fn of(language: Language) -> &'static Self {
+        match language {
+            Language::English => &ENGLISH,
+            Language::Spanish => &SPANISH,
+        }
+    }
+
+    fn parse(file: &str) -> Self {
+        toml::from_str(file).expect("the tests read each of these files")
+    }
+}
 
 /// Phrases, and what each stands for.
 #[derive(Deserialize)]
@@ -68,7 +82,10 @@ impl Deref for List {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Language {
+pub struct Lexicon {
+    pub identity: Identity,
+    #[serde(default)]
+    pub equivalents: HashMap<String, List>,
     pub spelling: Spelling,
     pub talk: Talk,
     pub requests: Requests,
@@ -84,7 +101,17 @@ pub struct Language {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
+pub struct Identity {
+    pub names: List,
+    pub requests: List,
+    pub common: List,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Spelling {
+    #[serde(default)]
+    pub after: Vec<(Vec<String>, String, String)>,
     pub clitics: BTreeMap<String, String>,
     pub rewrites: HashMap<String, String>,
     pub sounds: Vec<(String, String)>,
@@ -111,6 +138,7 @@ pub struct Talk {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Requests {
+    pub look_alikes: List,
     pub anywhere: Table<Request>,
     pub alone: Table<Request>,
 }
@@ -124,6 +152,7 @@ pub struct Answers {
     pub conditions: List,
     pub asks_to_confirm: List,
     pub links: List,
+    pub harmless: Option<List>,
     pub cues: Table<Cue>,
     pub alone: Table<bool>,
 }
@@ -135,6 +164,8 @@ pub struct Numbers {
     pub zero_letter: List,
     pub hundred: List,
     pub thousand: List,
+    pub joint: Option<List>,
+    pub rounds: Option<Table<u32>>,
     pub repeats: Table<usize>,
     pub homophones: Table<u32>,
     pub separators: List,
@@ -183,6 +214,7 @@ pub struct When {
 #[serde(deny_unknown_fields)]
 pub struct Days {
     pub month_first: bool,
+    pub before_number: Option<List>,
     pub of: List,
     pub on: List,
     pub within: List,
@@ -226,6 +258,7 @@ pub struct Clock {
     pub minutes: List,
     pub past: List,
     pub to: List,
+    pub then_minutes: Option<Table<i32>>,
     pub fractions: Table<u32>,
     pub named: Table<u32>,
     pub half_gap: List,

@@ -3,7 +3,7 @@
 use rphonetic::DoubleMetaphone;
 
 use crate::choice::Pick;
-use crate::language::Language;
+use crate::language::Lexicon;
 use crate::letters::spellings;
 use crate::text::Text;
 
@@ -20,14 +20,14 @@ pub enum Likeness {
     Same,
 }
 
-fn sound(word: &str, language: &Language) -> String {
+fn sound(word: &str, language: &Lexicon) -> String {
     let mut letters: Vec<char> = word.chars().collect();
     letters.dedup_by(|a, b| a == b && !"eo".contains(*a));
     let marked = letters.into_iter().chain(['$']).collect::<String>();
     language.spelling.sounds.iter().fold(marked, |word, (from, to)| word.replace(from, to)).replace('$', "")
 }
 
-pub fn likeness(heard: &str, name: &str, language: &Language) -> Option<Likeness> {
+pub fn likeness(heard: &str, name: &str, language: &Lexicon) -> Option<Likeness> {
     let (heard_sound, name_sound) = (sound(heard, language), sound(name, language));
     if heard_sound == name_sound {
         return Some(Likeness::Same);
@@ -46,7 +46,7 @@ pub fn likeness(heard: &str, name: &str, language: &Language) -> Option<Likeness
 }
 
 /// Up to half the letters are ones that sound like the name's, and in a long name one more may be any.
-fn is_misspelled(letters: &str, name: &str, language: &Language) -> bool {
+fn is_misspelled(letters: &str, name: &str, language: &Lexicon) -> bool {
     let is_alike = |&(a, b): &(char, char)| language.letters.alike.iter().any(|set| set.contains(a) && set.contains(b));
     let (alike, others): (Vec<_>, Vec<_>) =
         letters.chars().zip(name.chars()).filter(|(a, b)| a != b).partition(is_alike);

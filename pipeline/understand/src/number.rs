@@ -40,9 +40,9 @@ impl Text {
             cardinal.or_else(|| self.find(at, &words.ordinals).map(|(value, end)| Number::spoken(value, true, end)))
         };
         let first = word(at)?;
-        let takes_unit = first.value >= 20 && !first.ordinal && !self.pause_before(first.end);
+        let takes_unit = first.value >= 20 && first.value % 10 == 0 && !first.ordinal && !self.pause_before(first.end);
         // "March twenty two thousand nineteen" is the 20th.
-        let unit = word(first.end)
+        let unit = (words.joint.as_ref().map_or(Some(first.end), |joint| self.after(first.end, joint)).and_then(word))
             .filter(|unit| takes_unit && matches!(unit.value, 1..=9) && !self.is(unit.end, &words.thousand));
         Some(unit.map_or(first, |unit| Number::spoken(first.value + unit.value, unit.ordinal, unit.end)))
     }
@@ -62,6 +62,14 @@ impl Text {
     /// A number, with hundreds and thousands: "eight hundred", "two thousand and nineteen".
     pub fn large_number(&self, at: usize) -> Option<Number> {
         let words = &self.language.numbers;
+        if let Some((round, end)) = words.rounds.as_ref().and_then(|rounds| self.find(at, rounds)) {
+            // "Mil novecientos ochenta" and "doscientos cinco". The check comes first, so "mil mil mil" is no recursion.
+            let scale = if round >= 1_000 { 1_000 } else { 100 };
+            let is_smaller = words.rounds.iter().filter_map(|rounds| self.find(end, rounds)).all(|(next, _)| next < scale);
+            let rest = (is_smaller && !self.pause_before(end)).then(|| self.large_number(end)).flatten();
+            let rest = rest.filter(|rest| !rest.ordinal && (1..scale).contains(&rest.value));
+            return Some(Number::spoken(round + rest.map_or(0, |rest| rest.value), false, rest.map_or(end, |rest| rest.end)));
+        }
         let head = self.number(at)?;
         let scale = self.after(head.end, &words.thousand).map(|end| (1_000, end));
         let scale = scale.or_else(|| self.after(head.end, &words.hundred).map(|end| (100, end)));

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::answer::Cue;
-use crate::language::Table;
+use crate::language::{List, Table};
 use crate::text::Text;
 
 /// Something that a caller may ask at any step.
@@ -29,12 +29,14 @@ pub fn request(text: &Text) -> Option<Request> {
         Request::Wait => {
             !text.is(span.end - 1, &text.language.when.idioms) && !text.is(span.end, &text.language.days.counted)
         }
+        // "No se puede" is not "no sé".
+        Request::DontKnow => !text.is(span.start, &text.language.requests.look_alikes),
         Request::Repeat => !text.follows(span.start, &text.language.talk.articles),
         _ => true,
     };
     let mut anywhere = text.find_all(&words.anywhere).into_iter().filter(is_meant).map(|(request, _)| request);
     // "Never mind, bye" ends the call, and "I don't know, hold on" waits.
-    let is_yes = || matches!(text.find_before(text.len(), &text.language.answers.cues), Some((Cue::Yes, _)));
+    let is_yes = || matches!(text.find_before(text.len(), &text.language.answers.cues), Some((Cue::Yes | Cue::Good, _)));
     anywhere.next_back().or_else(|| alone(text, &words.alone).filter(|_| !is_yes()))
 }
 
@@ -62,12 +64,22 @@ pub fn is_question(text: &Text) -> bool {
 }
 
 pub fn has_phrase(text: &Text, phrase: &str) -> bool {
-    let talk = &text.language.talk;
+    if let Some(equivalents) = text.language.equivalents.get(phrase) {
+        return has_undenied(text, equivalents);
+    }
     let phrase = Text::new(phrase, text.language).words;
     let is_at =
         |at: usize| phrase.iter().zip(&text.words[at..]).filter(|(a, b)| a.text == b.text).count() == phrase.len();
-    // "No" denies only what comes straight after it: "no I need an ambulance" is a request.
-    let denied =
-        |at| text.follows(at, &talk.denials) || text.follows(text.skip_back(at, &talk.denial_gap), &talk.negators);
-    !phrase.is_empty() && (0..text.len()).any(|at| is_at(at) && !denied(at))
+    !phrase.is_empty() && (0..text.len()).any(|at| is_at(at) && !is_denied(text, at))
+}
+
+pub fn has_undenied(text: &Text, phrases: &List) -> bool {
+    (0..text.len()).any(|at| text.is(at, phrases) && !is_denied(text, at))
+}
+
+/// "No" denies only what comes straight after it: "no I need an ambulance" is a request. "No no respira" is a stammer.
+fn is_denied(text: &Text, at: usize) -> bool {
+    let talk = &text.language.talk;
+    let is_stammer = at > 0 && text.words[at - 1].text == text.words[at].text;
+    !is_stammer && (text.follows(at, &talk.denials) || text.follows(text.skip_back(at, &talk.denial_gap), &talk.negators))
 }

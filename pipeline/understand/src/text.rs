@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use crate::language::{Language, List, Table};
+use crate::language::{Lexicon, List, Table};
 
 /// About two minutes of speech. What lies beyond is not read.
 const MAX_CHARACTERS: usize = 2_000;
 const LONGEST_PHRASE: usize = 7;
+/// Accents that some keyboards and recognizers write after their letter.
+const ACCENTS: std::ops::RangeInclusive<char> = '\u{300}'..='\u{36f}';
 
 /// What stands before a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,12 +47,12 @@ impl Word {
 #[derive(Clone)]
 pub struct Text {
     pub words: Vec<Word>,
-    pub language: &'static Language,
+    pub language: &'static Lexicon,
 }
 
 impl Text {
-    pub fn new(said: &str, language: &'static Language) -> Self {
-        let characters: Vec<char> = said.chars().take(MAX_CHARACTERS).map(plain_mark).collect();
+    pub fn new(said: &str, language: &'static Lexicon) -> Self {
+        let characters: Vec<char> = said.chars().take(MAX_CHARACTERS).filter(|c| !ACCENTS.contains(c)).map(plain_mark).collect();
         let mut text = Self { words: Vec::new(), language };
         let (mut at, mut marks) = (0, String::new());
         while let Some(&first) = characters.get(at) {
@@ -80,7 +82,11 @@ impl Text {
         let lower: String = written.to_lowercase().chars().map(unaccented).collect();
         let gap = self.gap_before(&lower, marks);
         let clitic = spelling.clitics.iter().find_map(|(end, word)| Some((lower.strip_suffix(end.as_str())?, word)));
-        let parts: Vec<&str> = match (spelling.rewrites.get(&lower), clitic) {
+        let previous = self.words.last().filter(|_| gap == Gap::Space).map(|word| &word.text);
+        let in_context = spelling.after.iter().find_map(|(before, word, meant)| {
+            (*word == lower && previous.is_some_and(|previous| before.contains(previous))).then_some(meant)
+        });
+        let parts: Vec<&str> = match (in_context.or(spelling.rewrites.get(&lower)), clitic) {
             (Some(rewritten), _) if gap != Gap::Glued => rewritten.split(' ').collect(),
             (_, Some((stem, word))) if !stem.is_empty() => vec![stem, word],
             _ => vec![&lower],
@@ -113,7 +119,7 @@ impl Text {
             "." if initials || word.starts_with(|c: char| c.is_ascii_digit()) => Gap::Dot,
             ". " if initials && word != "i" => Gap::Dot,
             _ if marks.contains("..") => Gap::Comma,
-            _ if marks.contains(['.', '?', '!', '\n']) => Gap::Stop,
+            _ if marks.contains(['.', '?', '!', '¿', '¡', '\n']) => Gap::Stop,
             _ if marks.contains([',', ';', ':', '-', '—', '…']) => Gap::Comma,
             _ => Gap::Space,
         }

@@ -184,6 +184,7 @@ fn plain(character: char) -> Option<char> {
         '–' | '—' | '…' | '€' | '£' | '¥' | '₹' | '¢' | '°' | '×' | '÷' | '±' | '≈' | '≤' | '≥' => {
             character
         }
+        '¿' | '¡' => character,
         // Some pictures count as letters or digits.
         '\u{2100}'..='\u{2bff}' | '\u{1f000}'..='\u{1ffff}' => ' ',
         _ if character.is_ascii_graphic() || character.is_alphanumeric() || is_accent(character) => character,

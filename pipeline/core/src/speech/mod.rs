@@ -2,24 +2,27 @@
 //!
 //! Text passes three steps: `markup` cuts it into terms and drops what is only for the eye, `reading` says each term or
 //! run of terms as a person would, and [`Phraser`] groups the words. Each step moves one character at a time, so the
-//! way that the text was cut into tokens changes nothing. The readings are American English.
+//! way that the text was cut into tokens changes nothing. A [`Diction`] gives the language.
 
 mod abbreviations;
 mod calendar;
+mod diction;
 mod markup;
 mod numbers;
 mod quantities;
 mod reading;
+mod spanish;
 mod spelling;
 mod term;
 
+pub use diction::{Diction, Language};
 use markup::Markup;
 use reading::{Reader, Reading};
 
 /// Words on which a phrase would be left hanging.
 const LEADING_WORDS: &[&str] = &[
     "a", "an", "the", "of", "to", "in", "on", "at", "by", "for", "from", "with", "into", "onto", "about", "as", "than",
-    "between", "until", "per", "via",
+    "between", "until", "per", "via", "el", "la", "los", "las", "un", "una", "de", "del", "al", "en", "con", "por", "para",
 ];
 /// Bounds a phrase whose few words are long to say.
 const MAX_SPOKEN_BYTES: usize = 300;
@@ -84,6 +87,16 @@ enum Place {
 }
 
 impl Phraser {
+    /// Sets how the text that follows is said.
+    pub fn set_diction(&mut self, diction: Diction) {
+        self.reader.diction = diction;
+    }
+
+    /// How text is said.
+    pub fn diction(&self) -> &Diction {
+        &self.reader.diction
+    }
+
     /// Takes the next token, and returns the phrases that it completes.
     pub fn push(&mut self, token: &str) -> Vec<Phrase> {
         let mut phrases = Vec::new();
@@ -105,7 +118,8 @@ impl Phraser {
         self.markup.finish(&mut self.reader.terms);
         self.read(true, &mut phrases);
         phrases.extend(self.cut(self.waiting.len()));
-        *self = Self::default();
+        let Self { reader, .. } = std::mem::take(self);
+        self.set_diction(reader.diction);
         phrases
     }
 

@@ -91,21 +91,30 @@ pub(super) fn digits(text: &str) -> String {
 
 /// Digits one by one, with a breath between groups. A long run is grouped as a phone or card number is.
 pub(super) fn digit_groups(text: &str) -> String {
-    let mut groups = Vec::new();
-    for mut run in text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty()) {
-        let long = run.len() >= 7;
-        while long && run.len() > 4 {
-            let size = match run.len() {
-                11 if run.starts_with('1') => 1,
-                length if length.is_multiple_of(4) => 4,
-                _ => 3,
-            };
-            groups.push(digits(&run[..size]));
-            run = &run[size..];
-        }
-        groups.push(if run == "800" { "eight hundred".into() } else { digits(run) });
-    }
+    let runs = text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
+    let say = |run| {
+        let groups = groups_of(run);
+        let last = groups.len() - 1;
+        groups.into_iter().enumerate().map(move |(at, it)| if (at, it) == (last, "800") { "eight hundred".into() } else { digits(it) })
+    };
+    let groups: Vec<String> = runs.flat_map(say).collect();
     format!("{}{}", if text.trim_start_matches('(').starts_with('+') { "plus " } else { "" }, groups.join(", "))
+}
+
+/// A run of digits, parted as people read it out. There is at least one group.
+pub(super) fn groups_of(mut run: &str) -> Vec<&str> {
+    let (mut groups, long) = (Vec::new(), run.len() >= 7);
+    while long && run.len() > 4 {
+        let size = match run.len() {
+            11 if run.starts_with('1') => 1,
+            length if length.is_multiple_of(4) => 4,
+            _ => 3,
+        };
+        groups.push(&run[..size]);
+        run = &run[size..];
+    }
+    groups.push(run);
+    groups
 }
 
 /// The value of `1250` or `1,250`.

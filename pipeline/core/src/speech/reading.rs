@@ -6,7 +6,7 @@ use super::abbreviations::{self, Kind};
 use super::calendar::{self, MERIDIEMS, MONTHS, WEEKDAYS};
 use super::numbers::{self, is_digits};
 use super::term::{self, Term};
-use super::{Word, quantities, spelling};
+use super::{Diction, Language, Word, quantities, spelling};
 
 /// Words after which a number names something, and is said digit by digit.
 const LABELS: &[&str] = &[
@@ -47,13 +47,14 @@ pub(super) struct Reader {
     pub terms: VecDeque<Term>,
     /// The last few terms of this sentence, the latest first.
     behind: VecDeque<Term>,
+    pub diction: Diction,
 }
 
 impl Reader {
     /// The next word, once it is certain. `begun` is the term that is still arriving, and `None` at the reply's end.
     pub fn next(&mut self, begun: Option<&Term>) -> Option<Reading> {
         let view = View { terms: &self.terms, begun, behind: &self.behind };
-        let Said { terms, mut words, bound, own_stop } = view.read().ok()?;
+        let Said { terms, mut words, bound, own_stop } = view.read(&self.diction).ok()?;
         let taken: Vec<_> = self.terms.drain(..terms).collect();
         let trail = &taken.last()?.trail;
         let mark = term::spoken_mark(if own_stop { trail.strip_prefix('.').unwrap_or(trail) } else { trail });
@@ -70,7 +71,7 @@ impl Reader {
 }
 
 /// How the first few terms are said.
-struct Said {
+pub(super) struct Said {
     terms: usize,
     words: String,
     bound: bool,
@@ -79,30 +80,36 @@ struct Said {
 }
 
 impl Said {
-    fn new(terms: usize, words: impl Into<String>) -> Self {
+    pub fn new(terms: usize, words: impl Into<String>) -> Self {
         Self { terms, words: words.into(), bound: false, own_stop: false }
     }
 
-    fn leading(words: impl Into<String>) -> Self {
+    pub fn leading(words: impl Into<String>) -> Self {
         Self { bound: true, own_stop: true, ..Self::new(1, words) }
     }
 }
 
 /// The answer depends on text that has not come.
-struct TooSoon;
+pub(super) struct TooSoon;
 
 /// `None` when the rule does not apply.
-type Rule = Result<Option<Said>, TooSoon>;
+pub(super) type Rule = Result<Option<Said>, TooSoon>;
 
-struct View<'a> {
+pub(super) struct View<'a> {
     /// Never empty.
-    terms: &'a VecDeque<Term>,
+    pub terms: &'a VecDeque<Term>,
     begun: Option<&'a Term>,
     behind: &'a VecDeque<Term>,
 }
 
 impl View<'_> {
-    fn read(&self) -> Result<Said, TooSoon> {
+    fn read(&self, diction: &Diction) -> Result<Said, TooSoon> {
+        if let Some(said) = self.respelled(diction)? {
+            return Ok(said);
+        }
+        if diction.language == Language::Spanish {
+            return self.read_in_spanish();
+        }
         let rules = [Self::sign, Self::list_number, Self::abbreviation, Self::date, Self::phone_number, Self::figure];
         for rule in rules {
             if let Some(said) = rule(self, &self.terms[0])? {
@@ -121,7 +128,7 @@ impl View<'_> {
     }
 
     /// The whole term at `index`, if its start is one that `may_fit`. One that cannot is not waited for.
-    fn whole(&self, index: usize, may_fit: impl Fn(&Term) -> bool) -> Result<Option<&Term>, TooSoon> {
+    pub fn whole(&self, index: usize, may_fit: impl Fn(&Term) -> bool) -> Result<Option<&Term>, TooSoon> {
         match self.glimpse(index)?.filter(|term| may_fit(term)) {
             Some(_) if index >= self.terms.len() => Err(TooSoon),
             term => Ok(term),
@@ -129,13 +136,13 @@ impl View<'_> {
     }
 
     /// The term at `index`, if it is one of `names`.
-    fn among(&self, index: usize, names: &[&str]) -> Result<Option<&Term>, TooSoon> {
+    pub fn among(&self, index: usize, names: &[&str]) -> Result<Option<&Term>, TooSoon> {
         let term = self.whole(index, |term| names.iter().any(|name| name.starts_with(&term.core)))?;
         Ok(term.filter(|term| names.contains(&term.core.as_str())))
     }
 
     /// Words that end in an abbreviation, whose stop ends the sentence too if a new one follows.
-    fn abbreviated(&self, terms: usize, words: impl Into<String>) -> Rule {
+    pub fn abbreviated(&self, terms: usize, words: impl Into<String>) -> Rule {
         let own_stop = match self.terms[terms - 1].trail.as_str() {
             "." => {
                 self.glimpse(terms)?.is_some_and(|next| !next.is_capitalized() && !next.core.is_empty())
@@ -146,7 +153,7 @@ impl View<'_> {
         Ok(Some(Said { own_stop, ..Said::new(terms, words) }))
     }
 
-    fn follows(&self, words: &[&str]) -> bool {
+    pub fn follows(&self, words: &[&str]) -> bool {
         let last = self.behind.front().filter(|last| !last.trail.contains([',', ';']));
         last.is_some_and(|last| words.iter().any(|word| word.eq_ignore_ascii_case(&last.core)))
     }

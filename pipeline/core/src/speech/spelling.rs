@@ -109,7 +109,7 @@ fn address(text: &str) -> Option<String> {
     Some(said)
 }
 
-fn is_letter(character: char) -> bool {
+pub(super) fn is_letter(character: char) -> bool {
     character.is_alphabetic() || is_accent(character)
 }
 

@@ -16,7 +16,7 @@ pub(super) struct Term {
 impl Term {
     pub fn new(text: &str, starts_line: bool) -> Self {
         let body = text.trim_end_matches(|c| is_pause(c) || "\"')]}…—".contains(c));
-        let core = body.trim_start_matches(|c| "\"'([{…".contains(c));
+        let core = body.trim_start_matches(|c| "\"'([{…¿¡".contains(c));
         let (lead, trail) = (&body[..body.len() - core.len()], &text[body.len()..]);
         Self { lead: lead.into(), core: core.into(), trail: trail.into(), starts_line }
     }

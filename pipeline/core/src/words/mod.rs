@@ -1,4 +1,6 @@
-//! What the engine reads from words: whether they are real, finished, or only a murmur. English only.
+//! What the engine reads from words: whether they are real, finished, or only a murmur.
+//!
+//! The lists hold English and Spanish together, since a caller may use either before the call has changed language.
 
 mod backchannel;
 mod invented;

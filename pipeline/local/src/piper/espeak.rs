@@ -71,20 +71,13 @@ impl Drop for Process {
 impl Espeak {
     /// Starts `program` with one of its voices, such as `en-us`.
     pub fn start(program: &'static str, voice: &str) -> Result<Self, ProviderError> {
-        let process = Process::start(program, voice).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                refused("Piper needs espeak-ng: `apt install espeak-ng` or `brew install espeak-ng`")
-            }
-            _ => refused(format!("espeak-ng failed ({error}); check that `espeak-ng --voices` lists {voice:?}")),
-        })?;
+        let process = Process::start(program, voice).map_err(|error| start_failure(&error, voice))?;
         Ok(Self { program, voice: voice.into(), process })
     }
 
     /// The IPA for one clause of at most 240 characters, which is what fits espeak-ng's line.
     pub fn phonemes(&mut self, clause: &str) -> Result<String, ProviderError> {
-        // Control characters and brackets are commands to espeak-ng.
-        let is_text = |c: char| !c.is_control() && !"[]<>{}()\"*_|\\^~`".contains(c);
-        let text: String = clause.chars().take(240).map(|c| if is_text(c) { c } else { ' ' }).collect();
+        let text = plain_text(clause);
         let answer = self.process.ask(&text).or_else(|_| {
             self.process = Process::start(self.program, &self.voice)?;
             self.process.ask(&text)
@@ -93,6 +86,20 @@ impl Espeak {
             answer.map_err(|e| ProviderError::new(NAME, FailureKind::Unavailable, format!("espeak-ng: {e}")))?;
         // A foreign word comes between language flags, as in `(fr)...(en)`.
         Ok(answer.split(['(', ')']).step_by(2).collect())
+    }
+}
+
+/// As much as fits espeak-ng's line, without the control characters and brackets that are commands to it.
+pub fn plain_text(clause: &str) -> String {
+    let is_text = |c: char| !c.is_control() && !"[]<>{}()\"*_|\\^~`".contains(c);
+    clause.chars().take(240).map(|c| if is_text(c) { c } else { ' ' }).collect()
+}
+
+/// Why espeak-ng did not start, and the cure.
+pub fn start_failure(error: &io::Error, voice: &str) -> ProviderError {
+    match error.kind() {
+        ErrorKind::NotFound => refused("Piper needs espeak-ng: `apt install espeak-ng` or `brew install espeak-ng`"),
+        _ => refused(format!("espeak-ng failed ({error}); check that `espeak-ng --voices` lists {voice:?}")),
     }
 }
 

@@ -1,7 +1,8 @@
-//! Text to speech with Piper.
+//! Text to speech with Piper, or with espeak-ng alone.
 
 mod clauses;
 mod espeak;
+pub mod formant;
 mod level;
 #[cfg(test)]
 mod tests;
@@ -48,17 +49,39 @@ pub async fn files(voice: &str) -> Result<[ModelFile; 2], ProviderError> {
     Ok([hub.file(voices, &onnx).await?, hub.file(voices, &format!("{onnx}.json")).await?])
 }
 
-/// A Piper voice.
+/// The sound of one clause, a piece at a time.
+pub type Samples<'a> = Box<dyn Iterator<Item = Vec<f32>> + Send + 'a>;
+
+/// What turns a clause into sound.
+pub trait Speaker: Send + Sync {
+    /// The rate of its samples, and the gain that brings them to the line's level.
+    fn rate_and_gain(&self) -> (SampleRate, f32);
+
+    /// Voices one clause.
+    fn say(&self, clause: &clauses::Clause) -> Result<Samples<'_>, ProviderError>;
+}
+
+impl Speaker for Voice {
+    fn rate_and_gain(&self) -> (SampleRate, f32) {
+        (self.rate, self.gain)
+    }
+
+    fn say(&self, clause: &clauses::Clause) -> Result<Samples<'_>, ProviderError> {
+        Ok(Box::new(self.speak(&self.symbols(clause)?)?))
+    }
+}
+
+/// An embedded voice.
 #[derive(Clone)]
 pub struct Piper {
     info: ProviderInfo,
-    voice: Arc<Voice>,
+    voice: Arc<dyn Speaker>,
     scheduler: Scheduler,
 }
 
 impl Piper {
     /// Serves `voice` on `scheduler`.
-    pub fn new(name: &str, voice: Arc<Voice>, scheduler: Scheduler) -> Self {
+    pub fn new(name: &str, voice: Arc<dyn Speaker>, scheduler: Scheduler) -> Self {
         Self { info: crate::info(name), voice, scheduler }
     }
 }
@@ -101,7 +124,7 @@ impl TtsSession for Session {
         let (voice, rate, priority) = (self.piper.voice.clone(), self.rate, Priority::of(Stage::Tts, job));
         self.piper.scheduler.spawn(priority.clone(), async move {
             let reply = Reply { events: &sent, rate, priority, runs_out: Instant::now() };
-            if let Some(Err(error)) = unless(sent.closed(), reply.voice(&voice, received)).await {
+            if let Some(Err(error)) = unless(sent.closed(), reply.voice(&*voice, received)).await {
                 let _ = sent.send(TtsEvent::Failed(error)).await;
             }
         });
@@ -118,19 +141,20 @@ struct Reply<'a> {
 }
 
 impl Reply<'_> {
-    async fn voice(mut self, voice: &Voice, mut phrases: mpsc::Receiver<String>) -> Result<(), ProviderError> {
-        let mut resampler = Resampler::new(voice.rate, self.rate);
+    async fn voice(mut self, voice: &dyn Speaker, mut phrases: mpsc::Receiver<String>) -> Result<(), ProviderError> {
+        let (rate, gain) = voice.rate_and_gain();
+        let mut resampler = Resampler::new(rate, self.rate);
         while let Some(phrase) = phrases.recv().await {
             for clause in clauses::clauses(&phrase) {
-                let (mut leveller, mut audio) = (level::Leveller::new(voice.gain), Vec::new());
-                let speech = voice.speak(&voice.symbols(&clause)?)?;
+                let (mut leveller, mut audio) = (level::Leveller::new(gain), Vec::new());
+                let speech = voice.say(&clause)?;
                 pause().await;
                 for samples in speech {
                     resampler.push(&leveller.push(&samples), &mut audio);
                     self.send(std::mem::take(&mut audio)).await;
                     pause().await;
                 }
-                resampler.push(&leveller.finish(voice.rate.samples(clause.gap())), &mut audio);
+                resampler.push(&leveller.finish(rate.samples(clause.gap())), &mut audio);
                 resampler.flush(&mut audio);
                 self.send(audio).await;
             }

@@ -6,6 +6,7 @@ mod hint;
 mod mel;
 mod network;
 mod padding;
+mod rival;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -31,6 +32,8 @@ pub struct Whisper {
     info: ProviderInfo,
     model: Arc<Transcriber>,
     prompt: Arc<[u32]>,
+    /// The prompts of the other languages that a caller may speak.
+    others: Arc<[Vec<u32>]>,
     scheduler: Scheduler,
 }
 
@@ -42,7 +45,13 @@ impl Whisper {
         language: &str,
         scheduler: Scheduler,
     ) -> Result<Self, ProviderError> {
-        Ok(Self { info: crate::info(name), prompt: model.prompt(language)?.into(), model, scheduler })
+        Ok(Self { info: crate::info(name), prompt: model.prompt(language)?.into(), others: Arc::default(), model, scheduler })
+    }
+
+    /// Also listens for those of these languages that the model has.
+    pub fn among(self, others: &[&str]) -> Self {
+        let prompts = others.iter().filter_map(|language| self.model.prompt(language).ok());
+        Self { others: prompts.filter(|prompt| **prompt != *self.prompt).collect(), ..self }
     }
 }
 

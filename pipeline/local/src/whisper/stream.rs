@@ -125,7 +125,8 @@ impl Stream {
         let priority = Priority::new(Stage::Stt, if is_final { Urgency::Attempt } else { Urgency::Partial });
         let (model, prompt, hint) = (self.whisper.model.clone(), self.whisper.prompt.clone(), self.hint.clone());
         let draft = if self.draft.0 == start { self.draft.1.clone() } else { Vec::new() };
-        let work = async move { model.transcribe(&hint, &prompt, &audio, &draft).await };
+        let others = self.whisper.others.clone();
+        let work = async move { model.transcribe_among(&hint, &prompt, &others, &audio, &draft).await };
         let words = self.whisper.scheduler.run(priority.clone(), work);
         self.decodes.push_back(Decode { start, end, is_final, began: Instant::now(), priority, words });
     }

@@ -4,7 +4,7 @@ use antiphon_providers::ProviderError;
 use tokenizers::Tokenizer;
 
 use super::decoding::Decoder;
-use super::guard;
+use super::{guard, rival};
 use super::hint::Hint;
 use super::network::{Config, Network};
 use super::padding::{POSITION, Padding};
@@ -73,14 +73,37 @@ impl Transcriber {
 
     /// Transcribes at most 28 s of 16 kHz audio. A good `draft` makes it quicker, and changes nothing else.
     pub async fn transcribe(&self, hint: &Hint, prompt: &[u32], audio: &[i16], draft: &[u32]) -> Words {
+        self.transcribe_among(hint, prompt, &[], audio, draft).await
+    }
+
+    /// The same, where the speech may be in the language of one of the `others`, which are prompts too.
+    pub async fn transcribe_among(
+        &self,
+        hint: &Hint,
+        prompt: &[u32],
+        others: &[Vec<u32>],
+        audio: &[i16],
+        draft: &[u32],
+    ) -> Words {
         if guard::is_silent(audio) {
             return Words::default();
         }
         let memory = self.padding.encode(&self.network, audio).await;
         // Ten tokens a second is more than anyone says.
         let most = 8 + audio.len() / (5 * POSITION);
-        let mut decoder = Decoder { model: self, memory, hint, prompt, most };
+        let (others, no_hint) = (if rival::is_long_enough(audio) { others } else { &[] }, Hint::default());
+        let mut decoder = Decoder { model: self, memory, hint, prompt, others, most };
         let mut reading = decoder.read(&[], draft).await;
+        if let Some(rival) = reading.rival {
+            (decoder.prompt, decoder.hint, decoder.others) = (&others[rival], &no_hint, &[]);
+            let other = decoder.read(&[], draft).await;
+            if rival::wins(&other, &self.text(&other.tokens), &reading) {
+                reading = other;
+            } else {
+                (decoder.prompt, decoder.hint) = (prompt, hint);
+            }
+        }
+        let hint = decoder.hint;
         let is_blank = !self.text(&reading.tokens).contains(char::is_alphanumeric);
         if is_blank || guard::is_invented(audio, reading.no_speech, reading.mean_log_probability()) {
             return Words::default();

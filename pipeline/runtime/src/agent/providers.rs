@@ -9,10 +9,11 @@ use antiphon_providers::{
     Stt, Tts,
 };
 
-pub(crate) async fn stt(choice: &Choice<SttProvider>, models: &Models) -> Result<Arc<dyn Stt>, ProviderError> {
+/// `others` are the languages that a caller may speak instead. Only the embedded model listens for them.
+pub(crate) async fn stt(choice: &Choice<SttProvider>, others: &[&str], models: &Models) -> Result<Arc<dyn Stt>, ProviderError> {
     let endpoint = choice.endpoint.clone();
     Ok(match choice.provider {
-        SttProvider::Local => models.stt(endpoint.model.as_deref(), endpoint.language.as_deref()).await?,
+        SttProvider::Local => models.stt_among(endpoint.model.as_deref(), endpoint.language.as_deref(), others).await?,
         SttProvider::Deepgram => Arc::new(Deepgram::new(endpoint)?),
         SttProvider::DeepgramFlux => Arc::new(DeepgramFlux::new(endpoint)?),
         SttProvider::AssemblyAi => Arc::new(AssemblyAi::new(endpoint)?),
@@ -42,7 +43,7 @@ pub(crate) fn speech_to_speech(choice: &Choice<LlmProvider>) -> Result<Option<Op
 pub(crate) async fn tts(choice: &Choice<TtsProvider>, models: &Models) -> Result<Arc<dyn Tts>, ProviderError> {
     let endpoint = choice.endpoint.clone();
     Ok(match choice.provider {
-        TtsProvider::Local => models.tts(endpoint.voice.as_deref()).await?,
+        TtsProvider::Local => models.tts_for(endpoint.voice.as_deref(), endpoint.language.as_deref()).await?,
         TtsProvider::Cartesia => Arc::new(HostedTts::cartesia(endpoint)?),
         TtsProvider::ElevenLabs => Arc::new(HostedTts::elevenlabs(endpoint)?),
         TtsProvider::Deepgram => Arc::new(HostedTts::aura(endpoint)?),

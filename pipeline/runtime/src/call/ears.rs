@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_audio::{Heard, SampleRate, Sent, SpeechDetector, SpeechEdge};
+use antiphon_core::speech::Language;
 use antiphon_core::{Event, Mark};
 use antiphon_providers::SttEvent;
 use recognisers::{News, Recognisers};
@@ -109,6 +110,11 @@ impl Ears {
 
     pub(super) fn hint(&mut self, hint: &str) {
         self.recognisers.hint(hint);
+    }
+
+    /// Changes to the recognisers of another language, once no speech is unsettled.
+    pub(super) fn listen_in(&mut self, language: Language) {
+        self.recognisers.listen_in(language);
     }
 
     pub(super) fn race(&mut self, lane: usize) {

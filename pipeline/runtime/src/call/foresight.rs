@@ -1,5 +1,6 @@
 //! Uses what the dialog expects next: to steer the endpoint and the recogniser, and to prepare likely replies.
 
+use antiphon_core::speech::Language;
 use antiphon_core::{Event, Fit, Input};
 use antiphon_dialog as dialog;
 use tokio::sync::watch;
@@ -9,6 +10,7 @@ use super::Running;
 use super::drafts::Author;
 use super::rehearsal::rehearse;
 use super::speech_to_speech::{SpeechToSpeech, forecast};
+use crate::stored::StoredAudio;
 
 #[derive(Default)]
 pub(super) struct Foresight {
@@ -43,8 +45,18 @@ impl Running {
         self.events.push_front(Event::Fit(fit));
     }
 
+    /// Changes the recognisers, the voices and the stored lines, if the call has changed its language.
+    fn go_on_in(&mut self, language: Language) {
+        if std::mem::replace(&mut self.voices.language, language) != language {
+            self.mouth.language = language;
+            self.ears.listen_in(language);
+            self.conversation.set_lines(self.agent.tongue(language).stored.map(StoredAudio::lines).unwrap_or_default());
+        }
+    }
+
     pub(super) fn look_ahead(&mut self) {
         let state = self.writers.drafts.current();
+        self.go_on_in(state.language());
         self.events.push_back(Event::Waiting(state.is_waiting()));
         let hint = state.expectation().hint();
         if *self.foresight.hint.borrow() != hint {

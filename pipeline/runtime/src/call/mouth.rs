@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_audio::{ClipId, Heard, Playout, Sent};
+use antiphon_core::speech::Language;
 use antiphon_core::{Clip, Stored};
 
 use super::recorder::Recorder;
@@ -12,8 +13,12 @@ use crate::Agent;
 
 pub(super) struct Mouth {
     agent: Arc<Agent>,
+    /// That of the stored lines.
+    pub(super) language: Language,
     playout: Playout,
     recorder: Option<Recorder>,
+    /// A recording that has been stopped, and whether it was written.
+    stopped: Option<tokio::task::JoinHandle<bool>>,
     injected_delay: Duration,
     latest: Option<Clip>,
     delayed_until: Option<Instant>,
@@ -31,7 +36,8 @@ impl Mouth {
         recorder: Option<Recorder>,
         model: Option<SpeechToSpeech>,
     ) -> Self {
-        Self { agent, playout, recorder, injected_delay, latest: None, delayed_until: None, model, answer: None }
+        let (stopped, latest, delayed_until, answer) = Default::default();
+        Self { language: agent.file.language(), agent, playout, recorder, stopped, injected_delay, latest, delayed_until, model, answer }
     }
 
     pub(super) fn play(&mut self, clip: Clip, samples: Vec<i16>) {
@@ -56,7 +62,7 @@ impl Mouth {
     }
 
     pub(super) fn play_stored(&mut self, clip: Clip, line: Stored) {
-        let samples = self.agent.stored.get().map(|stored| stored.samples(line, self.playout.rate()));
+        let samples = self.agent.tongue(self.language).stored.map(|stored| stored.samples(line, self.playout.rate()));
         self.queue(clip, samples.unwrap_or_default());
         self.end(clip);
     }
@@ -100,10 +106,18 @@ impl Mouth {
         }
     }
 
+    /// Keeps what has been recorded so far, and records no more.
+    pub(super) fn stop_recording(&mut self) {
+        if let Some(recorder) = self.recorder.take() {
+            self.stopped = Some(tokio::spawn(recorder.finish()));
+        }
+    }
+
     /// Returns whether there is a recording.
-    pub(super) async fn close(self) -> bool {
-        match self.recorder {
-            Some(recorder) => recorder.finish().await,
+    pub(super) async fn close(mut self) -> bool {
+        self.stop_recording();
+        match self.stopped {
+            Some(writing) => writing.await.unwrap_or(false),
             None => false,
         }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use antiphon_audio::SampleRate;
+use antiphon_core::speech::Language;
 use antiphon_providers::{Job, TtsEvent, TtsSession, Utterance};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -17,6 +18,7 @@ const MOST_PREPARED: usize = 16;
 
 pub(super) struct PhraseBook {
     agent: Arc<Agent>,
+    language: Language,
     session: Arc<dyn TtsSession>,
     rate: SampleRate,
     prepared: Mutex<VecDeque<(String, Vec<i16>)>>,
@@ -24,8 +26,8 @@ pub(super) struct PhraseBook {
 }
 
 impl PhraseBook {
-    pub(super) fn new(agent: Arc<Agent>, session: Arc<dyn TtsSession>, rate: SampleRate) -> Self {
-        Self { agent, session, rate, prepared: Mutex::default(), prepared_characters: AtomicU64::new(0) }
+    pub(super) fn new(agent: Arc<Agent>, language: Language, session: Arc<dyn TtsSession>, rate: SampleRate) -> Self {
+        Self { agent, language, session, rate, prepared: Mutex::default(), prepared_characters: AtomicU64::new(0) }
     }
 
     /// Voices a sentence that may soon be needed, when there is nothing more urgent to do.
@@ -47,12 +49,12 @@ impl PhraseBook {
     }
 
     pub(super) fn has(&self, sentence: &str) -> bool {
-        self.agent.stored.get().is_some_and(|stored| stored.has_sentence(sentence))
+        self.agent.tongue(self.language).stored.is_some_and(|stored| stored.has_sentence(sentence))
             || self.prepared.lock().iter().any(|(text, _)| text == sentence)
     }
 
     fn find(&self, sentence: &str) -> Option<Vec<i16>> {
-        let stored = self.agent.stored.get().and_then(|stored| stored.sentence(sentence, self.rate));
+        let stored = self.agent.tongue(self.language).stored.and_then(|stored| stored.sentence(sentence, self.rate));
         stored.or_else(|| Some(self.prepared.lock().iter().find(|(text, _)| text == sentence)?.1.clone()))
     }
 

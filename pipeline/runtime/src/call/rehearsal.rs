@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use antiphon_core::sentences;
 use antiphon_dialog::{Input, Link, Source, State, ToolRun};
 use antiphon_providers::{ChatRequest, LlmEvent};
 use tokio::sync::mpsc;
@@ -12,6 +11,7 @@ use super::phrase_book::PhraseBook;
 use crate::Agent;
 
 pub(super) async fn rehearse(agent: Arc<Agent>, state: State, book: Arc<PhraseBook>) {
+    let diction = &agent.tongue(state.language()).file.speaking.diction;
     for answer in state.expectation().likely_answers() {
         let (first_words, mut spoken) = mpsc::channel(1);
         let link = DryRun(first_words);
@@ -20,7 +20,7 @@ pub(super) async fn rehearse(agent: Arc<Agent>, state: State, book: Arc<PhraseBo
             opening = spoken.recv() => opening,
             _ = agent.responder.reply(state.clone(), Input::Words(answer), &link) => spoken.try_recv().ok(),
         };
-        if let Some(sentence) = opening.and_then(|text| sentences(&text).into_iter().next()) {
+        if let Some(sentence) = opening.and_then(|text| diction.sentences(&text).into_iter().next()) {
             book.prepare(sentence.spoken()).await;
         }
     }

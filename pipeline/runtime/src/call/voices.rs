@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antiphon_audio::{SampleRate, first_audible};
+use antiphon_core::speech::Language;
 use antiphon_core::{AttemptId, Event, Sound, VoiceEvent};
 use antiphon_providers::{Job, TtsEvent, TtsSession, WordTime};
 use tokio::sync::mpsc;
@@ -21,10 +22,31 @@ struct Speech {
     _forwarder: AbortOnDropHandle<()>,
 }
 
-pub(super) struct Voices {
+/// The synthesisers of one language, by lane.
+struct Cast {
     sessions: Vec<Arc<dyn TtsSession>>,
     /// `None` for an agent that has only an LLM's words.
     book: Option<Arc<PhraseBook>>,
+}
+
+impl Cast {
+    fn connect(agent: &Arc<Agent>, language: Language, rate: SampleRate) -> Self {
+        let sessions: Vec<Arc<dyn TtsSession>> =
+            agent.tongue(language).tts.iter().map(|tts| tts.session(rate).into()).collect();
+        let primary = sessions.first().filter(|_| agent.is_scripted());
+        let book = primary.map(|primary| Arc::new(PhraseBook::new(agent.clone(), language, primary.clone(), rate)));
+        Self { sessions, book }
+    }
+}
+
+pub(super) struct Voices {
+    agent: Arc<Agent>,
+    /// Each is connected when its language is first spoken.
+    casts: HashMap<Language, Cast>,
+    /// That of the call.
+    pub(super) language: Language,
+    /// The attempts that have named their own, which is not the call's until they are played.
+    languages: HashMap<AttemptId, Language>,
     model: Option<SpeechToSpeech>,
     rate: SampleRate,
     speeches: HashMap<(AttemptId, usize), Speech>,
@@ -38,22 +60,29 @@ impl Voices {
         deliver: mpsc::Sender<Delivery>,
         model: Option<SpeechToSpeech>,
     ) -> Self {
-        let sessions: Vec<Arc<dyn TtsSession>> = agent.tts.iter().map(|tts| tts.session(rate).into()).collect();
-        let primary = sessions.first().filter(|_| agent.is_scripted());
-        let book = primary.map(|primary| Arc::new(PhraseBook::new(agent.clone(), primary.clone(), rate)));
-        Self { sessions, book, model, rate, speeches: HashMap::new(), deliver }
+        let (agent, language) = (agent.clone(), agent.file.language());
+        let casts = HashMap::from([(language, Cast::connect(&agent, language, rate))]);
+        Self { agent, casts, language, languages: HashMap::new(), model, rate, speeches: HashMap::new(), deliver }
     }
 
     pub(super) fn phrase_book(&self) -> Option<Arc<PhraseBook>> {
-        self.book.clone()
+        self.casts.get(&self.language)?.book.clone()
+    }
+
+    pub(super) fn set_language_of(&mut self, attempt: AttemptId, language: Language) {
+        // Only the latest attempts can still speak.
+        self.languages.retain(|earlier, _| self.speeches.keys().any(|(owner, _)| owner == earlier));
+        self.languages.insert(attempt, language);
     }
 
     /// Returns a failure if the synthesiser can take no more.
     pub(super) fn speak(&mut self, attempt: AttemptId, lane: usize, text: String, job: Job) -> Option<Event> {
+        let language = self.languages.get(&attempt).copied().unwrap_or(self.language);
+        let cast = self.casts.entry(language).or_insert_with(|| Cast::connect(&self.agent, language, self.rate));
         let speech = self.speeches.entry((attempt, lane)).or_insert_with(|| {
-            let utterance = match &self.book {
+            let utterance = match &cast.book {
                 Some(book) if lane == 0 => book.clone().speak(job.clone()),
-                _ => self.sessions[lane].speak(job.clone()),
+                _ => cast.sessions[lane].speak(job.clone()),
             };
             let utterance = match &self.model {
                 Some(model) if lane == 0 => model.speak(&job, utterance),

@@ -67,7 +67,7 @@ pub fn read(text: &Text, at: usize) -> Option<(Clock, usize)> {
         .find(at, &words.halves)
         .filter(|(half, _)| !matches!(half, Half::Am | Half::Pm) && text.find(at, &words.named).is_none());
     let start = leading.map_or(at, |(_, end)| end);
-    let (mut clock, mut end) = relative(text, start).or_else(|| direct(text, start))?;
+    let (mut clock, mut end) = relative(text, start).or_else(|| joined(text, start)).or_else(|| direct(text, start))?;
     if let Some(next) = text.after(end, &words.oclock) {
         (clock.plain, clock.hour_only, end) = (true, false, next);
     }
@@ -135,6 +135,21 @@ fn relative(text: &Text, at: usize) -> Option<(Clock, usize)> {
     };
     let (hour, end) = hour(text, next).filter(|(_, end)| text.gap(*end) != Gap::Colon && !text.pause_before(next))?;
     Some((Clock { hour, minutes, half: None, plain: true, hour_only: false }, end))
+}
+
+/// "Tres y media", "cuatro menos diez".
+fn joined(text: &Text, at: usize) -> Option<(Clock, usize)> {
+    let (words, talk) = (&text.language.clock, &text.language.talk);
+    let (hour, end) = hour(text, at)?;
+    let (sign, next) = text.find(end, words.then_minutes.as_ref()?).filter(|_| !text.pause_before(end))?;
+    // "Entre las nueve y diez" is two hours.
+    let bound = text.find_before(text.skip_back(at, &talk.articles), &text.language.when.bounds);
+    let least = if matches!(bound, Some((super::Bound::Between, _))) { 15 } else { 5 };
+    let counted = text.cardinal(next).filter(|it| (least..60).contains(&it.value) && it.value % 5 == 0);
+    let fraction = text.find(next, &words.fractions);
+    let (minutes, end) = fraction.or(counted.map(|it| (it.value, it.end)))?;
+    let clock = Clock { hour, minutes: sign * minutes as i32, half: None, plain: fraction.is_some(), hour_only: false };
+    Some((clock, text.after(end, &words.minutes).unwrap_or(end)))
 }
 
 /// "3", "3:30", "3.30", "three thirty", "330", "sixteen hundred", "noon".

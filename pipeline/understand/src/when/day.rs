@@ -320,7 +320,8 @@ fn in_month(text: &Text, at: usize) -> Option<(Day, usize)> {
             (article.is_some() || text.len() == 1) && !text.is(day.end, &words.counted) && stands_alone(text, day.end)
         }
         (false, _) => {
-            article.is_some_and(|article| day.value > 12 || text.follows(article, &words.on))
+            let by_article = || article.is_some_and(|article| day.value > 12 || text.follows(article, &words.on));
+            words.before_number.as_ref().map_or_else(by_article, |leads| text.follows(at, leads) && day.value <= 31)
                 && stands_alone(text, day.end)
         }
     };

@@ -6,6 +6,7 @@ mod dates;
 mod names;
 mod properties;
 mod ranges;
+mod spanish;
 mod strings;
 mod times;
 mod turns;

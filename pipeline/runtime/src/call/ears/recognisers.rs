@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use antiphon_audio::{Frame, SampleRate};
 use antiphon_core::Segment;
+use antiphon_core::speech::Language;
 use antiphon_providers::{FailureKind, ProviderError, RealtimeCall, SttEvent, SttInput, SttSignal, Transcript};
 use tokio::sync::mpsc;
 
@@ -36,6 +37,9 @@ pub(super) struct Recognisers {
     deliver: mpsc::Sender<Delivery>,
     session: Option<RealtimeCall>,
     lanes: Vec<Lane>,
+    /// That of the open streams, and that of the call.
+    language: Language,
+    wanted_language: Language,
     pub live: usize,
     preferred: usize,
     /// The latest audio, ending at `position`.
@@ -60,6 +64,8 @@ impl Recognisers {
     ) -> Self {
         let mut recognisers = Self {
             lanes: agent.stt.iter().map(|_| Lane::default()).collect(),
+            language: agent.file.language(),
+            wanted_language: agent.file.language(),
             live: 0,
             preferred: 0,
             kept: VecDeque::new(),
@@ -121,6 +127,11 @@ impl Recognisers {
         (0..self.lanes.len()).for_each(|lane| self.send(lane, SttInput::Hint(hint.to_owned())));
     }
 
+    pub fn listen_in(&mut self, language: Language) {
+        self.wanted_language = language;
+        self.change_language();
+    }
+
     pub fn race(&mut self, lane: usize) {
         if lane != self.live && self.lanes[lane].stream.is_some() {
             self.catch_up(lane);
@@ -137,6 +148,7 @@ impl Recognisers {
         (self.unsettled, self.give_up_at) = (None, None);
         self.keep_only(self.position.saturating_sub(position));
         (0..self.lanes.len()).for_each(|lane| self.send_position(lane, position, SttInput::Settled));
+        self.change_language();
         self.return_to_the_preferred();
     }
 
@@ -205,6 +217,17 @@ impl Recognisers {
         }
     }
 
+    /// A speech-to-speech session hears every language, and holds the conversation, so it stays.
+    fn change_language(&mut self) {
+        if self.language != self.wanted_language && self.unsettled.is_none() {
+            self.language = self.wanted_language;
+            (usize::from(self.session.is_some())..self.lanes.len()).for_each(|lane| self.open(lane));
+            if !self.lanes.is_empty() {
+                self.go_live(self.live);
+            }
+        }
+    }
+
     fn go_live(&mut self, lane: usize) {
         (self.live, self.give_up_at) = (lane, None);
         self.catch_up(lane);
@@ -214,7 +237,7 @@ impl Recognisers {
     }
 
     fn open(&mut self, lane: usize) {
-        let stt = &self.agent.stt[lane];
+        let stt = &self.agent.tongue(self.language).stt[lane];
         let stream =
             self.session.as_ref().filter(|_| lane == 0).map_or_else(|| stt.listen(self.rate), RealtimeCall::listen);
         self.lanes[lane].open(stream, stt.info().name, lane, self.deliver.clone());
