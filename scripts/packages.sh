@@ -67,6 +67,19 @@ need_recorded_speech() {
     need "recorded speech" asterisk-core-sounds-en-wav "" test -d "$recorded_speech"
 }
 
+# from_conda_forge PREFIX PACKAGE...: installs them afresh into PREFIX. It fails if there is no installer.
+from_conda_forge() {
+    local prefix=$1 installer
+    shift
+    for installer in micromamba mamba conda; do
+        have "$installer" || continue
+        echo "Installing $* from conda-forge into $prefix" >&2
+        rm -rf "$prefix"
+        "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2 && return
+    done
+    return 1
+}
+
 python_tools=$PWD/target/tools/python/bin
 
 # need_python PACKAGE...: installs them into an environment of the project's own, whose commands are in $python_tools.

@@ -1,23 +1,31 @@
 //! The `antiphon` command.
 
 mod bench;
+mod call;
+mod calls_out;
 mod chat;
 mod check;
+mod digest;
 mod doctor;
 mod failure;
 mod feed;
 mod http;
+mod init;
 mod keys;
 mod metrics;
+mod models;
 mod report;
+mod say;
 mod scripted;
 mod serve;
+mod speech;
 mod stats;
 mod store;
 mod switchboard;
 mod table;
 mod telemetry;
 mod understand;
+mod webhooks;
 
 use std::process::ExitCode;
 
@@ -28,9 +36,11 @@ use failure::Failure;
 #[derive(Parser)]
 #[command(name = "antiphon", version)]
 enum Command {
+    /// Write an agent to start from.
+    Init(init::Args),
     /// Answer calls by SIP and from browsers.
     Serve(Box<serve::Args>),
-    /// Check agent files, and exit with 2 if one is wrong.
+    /// Check agent files, and exit with 2 if one is wrong or lacks a translation.
     Check(check::Args),
     /// Try an agent's providers from this machine, and print a budget that they can meet.
     Doctor(doctor::Args),
@@ -38,10 +48,17 @@ enum Command {
     Report(report::Args),
     /// Talk to an agent by typing.
     Chat(chat::Args),
+    /// Call an agent by SIP with WAV files or typed words, and save what it says.
+    Call(Box<call::Args>),
     /// Make scripted calls to an agent, and check what it says and does.
     Test(scripted::Args),
     /// Show the date, time, answer and digits that are found in each line.
     Understand(understand::Args),
+    /// Hear how an agent's voice says a text.
+    Say(say::Args),
+    /// Prepare the embedded models.
+    #[command(subcommand)]
+    Models(models::Command),
     /// Keep a tenant's provider keys, encrypted.
     Keys(keys::Args),
     /// Call any SIP agent with recordings, and time its replies.
@@ -66,7 +83,11 @@ fn run(command: Command) -> Result<(), Failure> {
             Command::Doctor(args) => doctor::run(args).await,
             Command::Report(args) => report::run(args),
             Command::Chat(args) => chat::run(args).await,
+            Command::Call(args) => call::run(*args).await,
             Command::Bench(args) => bench::run(*args).await,
+            Command::Say(args) => say::run(args).await,
+            Command::Init(args) => init::run(&args),
+            Command::Models(command) => models::run(command).await,
             Command::Keys(args) => keys::run(args),
             Command::Test(args) => scripted::run(args).await,
             Command::Understand(args) => Ok(understand::run(args)?),

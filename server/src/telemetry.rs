@@ -80,7 +80,10 @@ fn log_layer(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> imp
         .with_filter(wanted.and(filter_fn(|metadata| metadata.target() != SPAN_TARGET && !shows_keys(metadata))))
 }
 
-/// The WebSocket library traces its handshakes with their headers, and every message.
+/// The WebSocket library traces its handshakes with their headers, and every message. The SIP library logs
+/// whole messages, whose SDP holds the keys of a call's audio.
 fn shows_keys(metadata: &tracing::Metadata<'_>) -> bool {
+    let has_message = || ["raw_message", "response"].iter().any(|name| metadata.fields().field(name).is_some());
     *metadata.level() == tracing::Level::TRACE && metadata.target().contains("tungstenite")
+        || metadata.target().starts_with("rsipstack") && has_message()
 }

@@ -1,5 +1,5 @@
-//! The media path does not allocate for each frame. A counting allocator watches a whole call: the sockets, the jitter
-//! buffer, the codec, the speech detector, the turn engine, the stream to the recogniser and the pacer.
+//! The media path does not allocate for each frame. A counting allocator watches a whole call: the sockets, SRTP, the
+//! jitter buffer, the codec, the speech detector, the turn engine, the stream to the recogniser and the pacer.
 //!
 //! The allocator is the whole process's, so this file holds one test.
 
@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use antiphon_agent::AgentFile;
 use antiphon_audio::{FRAME, SampleRate, first_audible};
-use antiphon_phone::{OPUS, PCMU, Phone, eventually, to_mu_law};
+use antiphon_phone::{G722, G722Encoder, Key, OPUS, PCMU, Phone, SUITE, eventually, to_g722, to_mu_law};
 use antiphon_runtime::{Agent, Call, CallInfo, Delays, Models, Node, Update};
 use antiphon_telephony::{Media, SipListener};
 use antiphon_tests::harness::{repository, speech};
@@ -74,11 +74,15 @@ async fn serve(file: AgentFile, mut listener: SipListener) {
 /// Sends `sound` over and over, until the server has carried a run of it without allocating.
 async fn send_until_clean(phone: &mut Phone, formats: &str, sound: &[i16], doing: &str) {
     let mut opus = opus::Encoder::new(8_000, opus::Channels::Mono, opus::Application::Voip).unwrap();
-    let (mut ticks, mut counts) = (tokio::time::interval(FRAME), Vec::new());
+    let (mut g722, mut ticks, mut counts) = (G722Encoder::new(), tokio::time::interval(FRAME), Vec::new());
     for frame in sound.chunks_exact(160).cycle().take(MOST_FRAMES) {
         ticks.tick().await;
         match formats {
             PCMU => phone.speak(0, &to_mu_law(frame), 160).await,
+            G722 => {
+                let wide: Vec<_> = frame.iter().flat_map(|&sample| [sample; 2]).collect();
+                phone.speak(9, &to_g722(&mut g722, &wide), 160).await;
+            }
             _ => phone.speak(97, &opus.encode_vec(frame, 400).unwrap(), 960).await,
         }
         counts.push(ALLOCATIONS.load(Relaxed));
@@ -113,8 +117,9 @@ async fn a_call_in_steady_state_allocates_nothing() {
     let recording = speech::recording("demo-congrats");
     let loud = recording.chunks(80).filter(|block| first_audible(SampleRate::NARROW, block) == Some(0));
     let speech_with_no_pause: Vec<_> = loud.flatten().copied().collect();
-    for formats in [PCMU, OPUS] {
+    for formats in [PCMU, OPUS, G722] {
         let mut phone = Phone::udp(address).await;
+        phone.own_key = (formats == G722).then(|| Key::new(SUITE));
         let offer = phone.sdp(formats);
         phone.request("INVITE", &offer).await;
         phone.expect(200).await;

@@ -1,19 +1,23 @@
 //! The top of the file, and what the agent says for itself.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use antiphon_core::Budget;
 
 use crate::budget;
+use crate::calls_out::CallsOut;
 use crate::error::{AgentFileError, Result};
 use crate::field::Field;
 use crate::gateway::GatewayConfig;
-use crate::script::{INCLUDED_KEYS, Script};
+use crate::languages::{self, Speaking};
+use crate::script::{Script, Target};
 use crate::section::Section;
+use crate::sip::Sip;
 use crate::source::Source;
 use crate::stage::{self, LlmProvider, StageConfig, SttProvider, TtsProvider};
 use crate::tenant_keys::TenantKeys;
+use crate::webhooks::Webhook;
 
 pub(crate) const TOP_KEYS: &[&str] = &[
     "version",
@@ -21,11 +25,17 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "greeting",
     "prompt",
     "numbers",
+    "sip",
     "tenant",
     "acknowledgements",
     "max_call_length",
+    "max_calls",
+    "webhooks",
     "trace_text",
+    "record_llm_requests",
     "record",
+    "recording_notice",
+    "calls_out",
     "pinned",
     "stt",
     "llm",
@@ -37,8 +47,15 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "tools",
     "database",
     "mcp",
+    "services",
     "include",
+    "languages",
+    "translations",
+    "pronounce",
     "time_zone",
+    "hours",
+    "start",
+    "vars",
     "rules",
     "flows",
     "answers",
@@ -58,14 +75,26 @@ const HOUR: Duration = Duration::from_secs(3_600);
 /// An agent, as its file describes it, with every default filled in.
 #[derive(Clone, Debug)]
 pub struct AgentFile {
+    /// The file, as it was named.
+    pub path: PathBuf,
+    /// The SHA-256 of its text and that of all it includes, in hexadecimal.
+    pub hash: String,
+    /// The language of these texts, and how they are said.
+    pub speaking: Speaking,
+    /// The same agent in each of its other languages.
+    pub translations: Vec<Self>,
+    /// Each text or list that one of its languages lacks.
+    pub gaps: Vec<AgentFileError>,
     /// The user that callers dial, as in `sip:NAME@host`.
     pub name: String,
-    /// Said when a call is answered.
+    /// Said when a call is answered, unless its hours or its variables make [`Script::start`] say otherwise.
     pub greeting: Option<String>,
-    /// The LLM's system prompt.
+    /// The part of the LLM's system prompt that is the same in every call.
     pub prompt: Option<String>,
     /// Numbers that also reach the agent, without spaces or punctuation other than `+`, `*` and `#`.
     pub numbers: Vec<String>,
+    /// The headers that set variables.
+    pub sip: Sip,
     /// The customer who owns the agent.
     pub tenant: String,
     /// What may be said when an answer is late. Empty turns that off.
@@ -88,10 +117,20 @@ pub struct AgentFile {
     pub fallback: Fallback,
     /// A call is ended when it has lasted this long.
     pub max_call_length: Duration,
+    /// The most calls that it may have at once.
+    pub max_calls: Option<u32>,
+    /// Who is told of its calls and messages.
+    pub webhooks: Vec<Webhook>,
     /// What is said goes into spans and logs.
     pub trace_text: bool,
+    /// Keeps each request to the LLM on its turn's record.
+    pub record_llm_requests: bool,
     /// Calls are to be recorded.
     pub record: bool,
+    /// Said in full before anything else.
+    pub recording_notice: Option<String>,
+    /// Whom it may ring, and how.
+    pub calls_out: CallsOut,
     /// Its breakers move no traffic: the primaries are always asked first.
     pub pinned: bool,
     /// What flows and the LLM can call.
@@ -126,6 +165,8 @@ pub struct Fallback {
     pub hand_over: String,
     /// Other sound keeps stopping the agent.
     pub noisy: String,
+    /// The URI that gets the agent's calls while it cannot take them.
+    pub number: Option<String>,
 }
 
 impl AgentFile {
@@ -139,18 +180,20 @@ impl AgentFile {
         path: &Path,
         environment: &dyn Fn(&str) -> Option<String>,
     ) -> std::result::Result<Self, AgentFileError> {
-        let source = Source::read(path, environment)?;
+        let source = Source::read(path, environment)?.with_includes()?;
         let table = source.parse()?;
         let top = Section::top(&source, &table);
         // First, since a later version's keys are not misspellings.
         top.read("version", version)?;
-        let Some(keys) = TenantKeys::named_in(&top, environment)? else { return Self::read(top) };
+        let Some(keys) = TenantKeys::named_in(&top, environment)? else {
+            return languages::read(&source, &table, Self::read);
+        };
         let gateway = top.section("gateway", crate::gateway::KEYS)?;
         let own = keys.open().map_err(|cause| gateway.error(cause))?;
         let own_first = |name: &str| own.get(name).map(|key| key.expose().to_owned()).or_else(|| environment(name));
-        let source = Source::read(path, &own_first)?;
+        let source = Source::read(path, &own_first)?.with_includes()?;
         let table = source.parse()?;
-        Self::read(Section::top(&source, &table))
+        languages::read(&source, &table, Self::read)
     }
 
     fn read(top: Section<'_>) -> Result<Self> {
@@ -165,15 +208,19 @@ impl AgentFile {
         let (tts, _) = stage::TTS.read(&top)?;
         let name = top.read("name", identifier)?;
         let tools = crate::tools::read(&top)?;
-        let script = script(&top, &tools)?;
+        let script = Script::read(&top, &tools)?;
         let fallback = Fallback::read(&top, &script.transfers)?;
         Ok(Self {
+            path: top.source.path().into(),
+            hash: top.source.hash(),
+            speaking: Speaking::default(),
+            translations: Vec::new(),
+            gaps: Vec::new(),
             name: name.ok_or_else(|| top.error("`name` is missing; start the file with name = \"assistant\""))?,
-            greeting: top
-                .read("greeting", |field| field.optional_text()?.map(|_| spoken(field)).transpose())?
-                .flatten(),
-            prompt: top.read("prompt", Field::optional_text)?.flatten(),
+            greeting: script.usual_greeting(),
+            prompt: script.start.fixed_prompt.clone(),
             numbers: top.read("numbers", |field| field.items(1_000)?.iter().map(number).collect())?.unwrap_or_default(),
+            sip: Sip::read(&top, &script.vars)?,
             tenant: tenant(&top)?,
             gateway: GatewayConfig::read(&top, llm.primary.provider)?,
             acknowledgements: top
@@ -181,8 +228,15 @@ impl AgentFile {
                 .unwrap_or_else(|| ACKNOWLEDGEMENTS.map(String::from).into()),
             max_tokens: llm_section.read("max_tokens", |field| field.count(1..=32_768))?.unwrap_or(120),
             max_call_length: top.read("max_call_length", |field| field.duration(SECOND..=HOUR * 24))?.unwrap_or(HOUR),
+            max_calls: top.read("max_calls", |field| field.count(1..=100_000))?,
+            webhooks: crate::webhooks::read(&top)?,
+            record_llm_requests: top.read("record_llm_requests", Field::switch)?.unwrap_or(false),
             trace_text: top.read("trace_text", Field::switch)?.unwrap_or(false),
             record: top.read("record", Field::switch)?.unwrap_or(false),
+            recording_notice: top
+                .read("recording_notice", |field| field.optional_text()?.map(|_| spoken(field)).transpose())?
+                .flatten(),
+            calls_out: CallsOut::read(&top)?,
             pinned: top.read("pinned", Field::switch)?.unwrap_or(false),
             script,
             tools,
@@ -208,16 +262,17 @@ impl Idle {
 }
 
 impl Fallback {
-    fn read(top: &Section<'_>, transfers: &[(String, Option<String>)]) -> Result<Self> {
+    fn read(top: &Section<'_>, transfers: &[Target]) -> Result<Self> {
         let section =
-            top.section("fallback", &["apology", "not_heard", "give_up", "noisy", "transfer", "hand_over"])?;
-        let targets: Vec<_> = transfers.iter().map(|(name, uri)| (name.as_str(), uri)).collect();
+            top.section("fallback", &["apology", "not_heard", "give_up", "noisy", "transfer", "hand_over", "number"])?;
+        let targets: Vec<_> = transfers.iter().map(|target| (target.name.as_str(), target)).collect();
         let target = |field: &Field<'_>| match &*targets {
             [] => Err(field.error("must name an entry of [transfers], and there are none")),
-            targets => field.choice(targets).cloned(),
+            targets => field.choice(targets).map(|target| target.uris().next().map(String::from)),
         };
         Ok(Self {
             transfer: section.read("transfer", target)?.flatten(),
+            number: section.read("number", number_or_uri)?.flatten(),
             hand_over: spoken_or(&section, "hand_over", "Sorry, I can't help right now. I'll put you through.")?,
             apology: spoken_or(&section, "apology", "Sorry, something went wrong. Could you say that again?")?,
             not_heard: spoken_or(&section, "not_heard", "Sorry, I didn't catch that. Could you say it again?")?,
@@ -225,24 +280,6 @@ impl Fallback {
             give_up: spoken_or(&section, "give_up", "Sorry, I can't help right now. Please call back later. Goodbye.")?,
         })
     }
-}
-
-/// Reads the script from the agent file and from the files that it includes.
-fn script(top: &Section<'_>, tools: &antiphon_tools::Toolset) -> Result<Script> {
-    let path = |field: &Field<'_>| {
-        let path = top.source.resolve(&field.filled_text()?);
-        if path.is_file() {
-            Ok(path)
-        } else {
-            Err(field.error(format_args!("names {}, which is no file", path.display())))
-        }
-    };
-    let paths: Vec<_> = top.read("include", |field| field.items(32)?.iter().map(path).collect())?.unwrap_or_default();
-    let sources: Vec<_> = paths.iter().map(|path| Source::read(path, top.source.environment)).collect::<Result<_>>()?;
-    let tables: Vec<_> = sources.iter().map(Source::parse).collect::<Result<_>>()?;
-    let included = sources.iter().zip(&tables).map(|(source, table)| Section::top(source, table).only(INCLUDED_KEYS));
-    let included: Vec<_> = included.collect::<Result<_>>()?;
-    Script::read(top, &included, tools)
 }
 
 pub(crate) fn tenant(top: &Section<'_>) -> Result<String> {
@@ -278,6 +315,13 @@ fn number(field: &Field<'_>) -> Result<String> {
     }
 }
 
+fn number_or_uri(field: &Field<'_>) -> Result<Option<String>> {
+    match field.optional_text()? {
+        Some(text) if !text.contains(':') => Ok(Some(format!("tel:{}", number(field)?))),
+        _ => crate::script::target(field),
+    }
+}
+
 fn acknowledgements(field: &Field<'_>) -> Result<Vec<String>> {
     if field.value.is_bool() {
         return Err(field.error("must be a list of phrases; write [] to turn them off"));
@@ -286,6 +330,7 @@ fn acknowledgements(field: &Field<'_>) -> Result<Vec<String>> {
 }
 
 pub(crate) fn spoken(field: &Field<'_>) -> Result<String> {
+    field.source.mark_spoken();
     let text = field.filled_text()?;
     if text.chars().count() > MAX_SPOKEN_CHARACTERS {
         Err(field.error(format_args!("may be {MAX_SPOKEN_CHARACTERS} characters at most")))

@@ -36,7 +36,7 @@ pub struct TenantKeys {
 impl TenantKeys {
     /// The keys of the agent's tenant. The rest of its file is not checked, since it may need them.
     pub fn of_agent(path: &Path, environment: &dyn Fn(&str) -> Option<String>) -> Result<Self, AgentFileError> {
-        let source = Source::read(path, environment)?;
+        let source = Source::read(path, environment)?.with_includes()?;
         let table = source.parse()?;
         let top = Section::top(&source, &table);
         Self::named_in(&top, environment)?
@@ -44,9 +44,10 @@ impl TenantKeys {
     }
 
     pub(crate) fn named_in(top: &Section<'_>, environment: Environment<'_>) -> Result<Option<Self>, AgentFileError> {
-        let path = top.section("gateway", gateway::KEYS)?.read("keys", Field::optional_text)?.flatten();
+        let path = |field: &Field<'_>| Ok(field.optional_text()?.map(|path| field.source.resolve(&path)));
+        let path = top.section("gateway", gateway::KEYS)?.read("keys", path)?.flatten();
         let master = environment(MASTER_KEY).filter(|key| !key.trim().is_empty()).map(Secret::new);
-        path.map(|path| Ok(Self { path: top.source.resolve(&path), tenant: file::tenant(top)?, master })).transpose()
+        path.map(|path| Ok(Self { path, tenant: file::tenant(top)?, master })).transpose()
     }
 
     /// Whose they are.

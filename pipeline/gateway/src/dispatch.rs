@@ -95,6 +95,9 @@ impl<'a> Dispatch<'a> {
         if stamps.small_gave_way() {
             request = without_echoes(request);
         }
+        if gateway.file.record_llm_requests {
+            stamps.note_request(request.clone());
+        }
         let fallback = small.as_ref().map(|(_, small)| Fallback {
             small: small.clone(),
             large: large.session.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use antiphon_providers::ProviderInfo;
+use antiphon_providers::{ChatRequest, ProviderInfo};
 use parking_lot::Mutex;
 
 /// A stage of the gateway, in the order in which they run.
@@ -74,6 +74,7 @@ struct Slots {
     small_model: Option<ProviderInfo>,
     small_gave_way: bool,
     withheld: bool,
+    requests: Vec<ChatRequest>,
 }
 
 impl Stamps {
@@ -99,6 +100,15 @@ impl Stamps {
     /// The quota or redaction stopped a request, so its failure is not the provider's.
     pub fn withheld(&self) -> bool {
         self.0.lock().withheld
+    }
+
+    /// Every request of the reply as it was sent, if the agent's file asks for them to be recorded.
+    pub fn requests(&self) -> Vec<ChatRequest> {
+        self.0.lock().requests.clone()
+    }
+
+    pub(crate) fn note_request(&self, request: ChatRequest) {
+        self.0.lock().requests.push(request);
     }
 
     /// Notes that a stage has just ended.

@@ -14,6 +14,8 @@ mod watch;
 
 pub use embedder::Embedder;
 pub use error::{FailureKind, ProviderError};
+#[cfg(feature = "fuzzing")]
+pub use hosted::fuzzing;
 pub use hosted::{
     AssemblyAi, Deepgram, DeepgramFlux, HostedLlm, HostedTts, OpenAiRealtime, OpenAiTranscription, RealtimeCall,
     Speech, queue_depth, round_trip,

@@ -5,14 +5,8 @@ use std::time::Instant;
 
 use antiphon_dialog::Lookup;
 use antiphon_gateway::{GatewayStage, Quota, Redactor, Stamps};
-use antiphon_providers::{Message, Role};
 
 use crate::{Agent, CallRecord};
-
-/// What is stored for words that could not be redacted.
-const WITHHELD: &str = "[WITHHELD]";
-/// Fewer keys are a choice from a menu.
-const FEWEST_SECRET_KEYS: usize = 3;
 
 pub(crate) fn stamp_lookup(stamps: &Stamps, lookup: Lookup, began: Instant) {
     match lookup {
@@ -34,7 +28,7 @@ impl Agent {
     }
 }
 
-/// Takes names and numbers out of one call's transcript.
+/// Takes names and numbers out of one call's record.
 #[derive(Clone)]
 pub struct RecordRedactor {
     agent: Arc<Agent>,
@@ -44,20 +38,7 @@ pub struct RecordRedactor {
 impl RecordRedactor {
     /// If the model of names fails, no words are kept.
     pub async fn redact(self, mut record: CallRecord) -> CallRecord {
-        let texts =
-            record.turns.iter().flat_map(|turn| [(Role::User, &turn.caller_text), (Role::Assistant, &turn.agent_text)]);
-        let messages = texts.map(|(role, text)| Message::new(role, text)).collect();
-        let redacted = self.redactor.redact(messages, self.agent.responder.now()).await;
-        let redacted = redacted.inspect_err(|error| tracing::warn!("a transcript is withheld from the store: {error}"));
-        let mut redacted = redacted.unwrap_or_default().into_iter();
-        for turn in &mut record.turns {
-            for text in [&mut turn.caller_text, &mut turn.agent_text] {
-                *text = redacted.next().map_or_else(|| WITHHELD.into(), |message| message.text);
-            }
-            if turn.keys.len() >= FEWEST_SECRET_KEYS {
-                turn.keys = "[KEYS]".into();
-            }
-        }
+        record.redact(&self.redactor, self.agent.responder.now()).await;
         record
     }
 }

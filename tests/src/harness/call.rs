@@ -34,6 +34,7 @@ impl Call {
         let ((handset, socket), began) = (Handset::open(), Instant::now());
         let offer =
             if behind_nat { phone.sdp(PCMU) } else { sdp(socket.local_addr().expect("a bound port").port(), PCMU) };
+        let offer = format!("{offer}a=rtcp:{}\r\n", phone.rtcp.local_addr().expect("a bound port").port());
         let headers: String = headers.iter().flat_map(|&(name, value)| [name, ": ", value, "\r\n"]).collect();
         loop {
             phone.request_but("INVITE", &offer, "Max-Forwards", &format!("{headers}Max-Forwards")).await;

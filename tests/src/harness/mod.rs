@@ -13,8 +13,10 @@
 //! ```
 
 mod api;
+mod baresip;
 mod binary;
 mod call;
+mod callee;
 mod detour;
 mod handset;
 mod server;
@@ -23,8 +25,10 @@ pub mod speech;
 
 pub use antiphon_phone as phone;
 pub use api::{Api, http_client};
+pub use baresip::{Baresip, Softphone};
 pub use binary::{Antiphon, Exit, repository};
 pub use call::Call;
+pub use callee::Callee;
 pub use detour::Detour;
 pub use server::{Server, signal};
 pub use sound::Sound;

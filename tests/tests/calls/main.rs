@@ -2,7 +2,6 @@
 
 mod api;
 mod bad_input;
-mod baresip;
 mod bench;
 mod breakers;
 mod ceilings;
@@ -15,5 +14,6 @@ mod network;
 mod operations;
 mod peers;
 mod report;
+mod starting;
 mod transfer;
 mod whip;

@@ -1,10 +1,9 @@
 //! Peers that we did not write complete calls.
 
 use antiphon_tests::harness::phone::{sipp, soon};
-use antiphon_tests::harness::{Antiphon, Server, Sound, speech};
+use antiphon_tests::harness::{Antiphon, Baresip, Server, Sound, speech};
 use serde_json::Value;
 
-use crate::baresip::Baresip;
 use crate::desk::{ANSWER, PITCH, QUESTION, desk, ms, number, text, words};
 
 /// The smallest embedded models. They get all the time that they need, and a caller's pause is not an end.
@@ -31,10 +30,10 @@ async fn baresip_turn(server: &Server, parameters: &str, codec: &str, said: &[i1
 }
 
 #[tokio::test]
-async fn baresip_speaks_and_hears_pcmu_over_tcp_and_opus_over_udp() {
+async fn baresip_speaks_and_hears_pcmu_over_tcp_and_g722_and_opus_over_udp() {
     let (_vendors, antiphon) = desk("").await;
     let server = antiphon.serve().await;
-    for (parameters, codec) in [(";transport=tcp", "PCMU"), ("", "opus")] {
+    for (parameters, codec) in [(";transport=tcp", "PCMU"), ("", "G722"), ("", "opus")] {
         let (turn, heard) = baresip_turn(&server, parameters, codec, &words()).await;
         assert_eq!((text(&turn["caller_text"]), text(&turn["agent_text"])), (QUESTION, ANSWER));
         // Its jitter buffer still holds the end of the 1.2 s.

@@ -8,7 +8,8 @@ use crate::desk::{ANSWER, PITCH, desk, ms, text, words, words_in};
 
 const TARGET: &str = "sip:desk@pbx.test";
 const SCRIPT: &str = r#"
-transfers.desk = "sip:desk@pbx.test"
+transfers.desk = { to = "sip:desk@pbx.test", method = "refer" }
+calls_out.came_back_within = "0s"
 rules.operator = { keys = "0", keywords = ["operator"], goto = "person" }
 rules.done = { keys = "9", say = "Thank you for calling us today.", hang_up = true }
 

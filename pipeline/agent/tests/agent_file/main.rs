@@ -1,11 +1,13 @@
 //! Agent files, read from disk as users write them.
 
+mod calls_out;
 mod flows;
 mod mistakes;
 mod saved_forms;
 mod schema;
 mod settings;
 mod tenant_keys;
+mod webhooks;
 
 use antiphon_agent::AgentFile;
 

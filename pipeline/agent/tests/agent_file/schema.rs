@@ -17,6 +17,8 @@ const TABLES: &[(&str, &str)] = &[
     ("/properties/gateway", "gateway.zzzzzz = 1"),
     ("/properties/gateway/properties/quota", "gateway.quota.zzzzzz = 1"),
     ("/properties/gateway/properties/small", "gateway.small.zzzzzz = 1"),
+    ("/properties/calls_out", "calls_out.zzzzzz = 1"),
+    ("/properties/sip", "sip.zzzzzz = 1"),
     ("/properties/idle", "idle.zzzzzz = 1"),
     ("/properties/fallback", "fallback.zzzzzz = 1"),
     ("/properties/database", "database.zzzzzz = 1"),
@@ -28,6 +30,10 @@ const TABLES: &[(&str, &str)] = &[
     ("/definitions/tts_standby", "tts.standby.zzzzzz = 1"),
     ("/definitions/extra", "llm = { provider = 'openai', key = 'k', model = 'm', extra.zzzzzz = 1 }"),
     ("/definitions/health", "llm = { provider = 'openai', key = 'k', model = 'm', health.zzzzzz = 1 }"),
+    ("/properties/start", "start.zzzzzz = 1"),
+    ("/definitions/by_hours", "greeting.zzzzzz = 1"),
+    ("/definitions/message", "flows.a.steps.message.zzzzzz = 1"),
+    ("/definitions/target", "transfers.a.zzzzzz = 1"),
     ("/definitions/rule", "rules.a.zzzzzz = 1"),
     ("/definitions/answer", "answers.a.zzzzzz = 1"),
     ("/definitions/flow", "flows.a.zzzzzz = 1"),
@@ -37,6 +43,10 @@ const TABLES: &[(&str, &str)] = &[
     ("/definitions/tool", "tools.a.zzzzzz = 1"),
     ("/definitions/argument", "tools.a = { url = 'http://a.example', arguments.b.zzzzzz = 1 }"),
     ("/definitions/statement", "database.file = 'a.db'\ntools.a.sql.zzzzzz = 1"),
+    ("/definitions/webhook", "webhooks.zzzzzz = 1"),
+    ("/definitions/tool_step", "tools.a.steps.zzzzzz = 1"),
+    ("/definitions/pages", "tools.a = { url = 'http://a.example', pages.zzzzzz = 1 }"),
+    ("/definitions/service", "services.a.zzzzzz = 1"),
     ("/definitions/server", "mcp.a.zzzzzz = 1"),
 ];
 /// The same for each list of names.
@@ -102,7 +112,7 @@ fn the_schema_takes_the_examples_and_refuses_what_the_reader_refuses() {
 
 #[test]
 fn the_docs_name_every_key_and_give_each_phrase_as_it_is() {
-    let (schema, docs) = (schema(), read("docs/agents.md") + &read("docs/tools.md"));
+    let (schema, docs) = (schema(), read("docs/agents.md") + &read("docs/hours-and-messages.md") + &read("docs/call-start.md") + &read("docs/tools.md"));
     // An argument's other keys are JSON Schema's own.
     for (pointer, _) in TABLES.iter().filter(|(pointer, _)| *pointer != "/definitions/argument") {
         for key in schema.pointer(pointer).unwrap()["properties"].as_object().unwrap().keys() {

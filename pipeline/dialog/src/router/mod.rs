@@ -119,6 +119,14 @@ impl Router {
         self.decide(meaning, SURE_ASIDE)
     }
 
+    /// Every topic's fitted score, the best first.
+    pub fn scores(&self, meaning: &Meaning) -> Vec<(Target, f32)> {
+        let scores = self.topics.iter().zip(self.classifier.scores(&meaning.vector));
+        let mut ranked: Vec<_> = scores.map(|(&(target, _), score)| (target, score.fitted)).collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked
+    }
+
     fn decide(&self, meaning: &Meaning, sure: Bar) -> Route {
         let scores = self.classifier.scores(&meaning.vector);
         let nearest = scores.iter().map(|score| score.nearest).fold(0.0, f32::max);

@@ -78,9 +78,13 @@ impl Redactor {
 
     /// Redacts a conversation, as the store keeps it. `now` is in the agent's zone.
     pub async fn redact(&self, messages: Vec<Message>, now: DateTime) -> Result<Vec<Message>, ProviderError> {
-        let mut request = ChatRequest { messages, ..ChatRequest::default() };
+        Ok(self.redact_whole(ChatRequest { messages, ..ChatRequest::default() }, now).await?.messages)
+    }
+
+    /// The same, with the tools' arguments and results.
+    pub async fn redact_whole(&self, mut request: ChatRequest, now: DateTime) -> Result<ChatRequest, ProviderError> {
         self.redact_request(&mut None, &mut request, Job::new(Urgency::Partial, None), now).await?;
-        Ok(request.messages)
+        Ok(request)
     }
 
     /// Has the model read what is new in a partial. It replaces the work on the one before.

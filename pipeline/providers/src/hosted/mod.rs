@@ -15,6 +15,8 @@ mod tls;
 mod trial;
 
 pub use chat::HostedLlm;
+#[cfg(feature = "fuzzing")]
+pub use chat::fuzzing;
 pub use listening::{AssemblyAi, Deepgram, DeepgramFlux, OpenAiTranscription};
 pub use reach::{queue_depth, round_trip};
 pub use realtime::{OpenAiRealtime, RealtimeCall, Speech};

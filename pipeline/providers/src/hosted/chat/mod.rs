@@ -2,6 +2,8 @@
 
 mod anthropic;
 mod calls;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod gemini;
 mod openai;
 mod openai_reply;

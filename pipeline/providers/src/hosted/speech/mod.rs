@@ -6,7 +6,7 @@ mod connection;
 mod elevenlabs;
 mod openai;
 mod reply;
-mod wav;
+pub(super) mod wav;
 
 use std::sync::Arc;
 

@@ -4,7 +4,7 @@ use antiphon_audio::SampleRate;
 
 const LONGEST_HEADER: usize = 4_096;
 
-pub(super) enum Start {
+pub(crate) enum Start {
     /// More bytes are needed to tell.
     Unknown,
     /// There is no header.
@@ -15,7 +15,7 @@ pub(super) enum Start {
     Unplayable,
 }
 
-pub(super) fn read_start(bytes: &[u8]) -> Start {
+pub(crate) fn read_start(bytes: &[u8]) -> Start {
     let number = |at: usize, width: usize| {
         bytes.get(at..at + width).map(|field| field.iter().rev().fold(0, |sum, &byte| sum << 8 | u32::from(byte)))
     };
