@@ -6,7 +6,7 @@ use antiphon_understand::Heard;
 const HARMLESS: &str = "yes yeah yay yep yup yea ya yah aye sure ok okay alright all right correct exactly absolutely \
     definitely certainly indeed totally of course fine good great perfect excellent wonderful awesome lovely nice cool \
     fantastic super brilliant much better best works work sounds sound looks seems suits confirm confirmed agreed deal \
-    go ahead proceed do does did take got have bet please thanks thank you so very really just a lot appreciate bye \
+    go ahead proceed do does did take got have bet please thanks thank you so very really only just a lot appreciate bye \
     goodbye um uh huh mm hmm mhm oh ah well and then now too it that this the one i we me us my our she he her his him \
     for to on at with is are am be will would should can s ll d m re ve let lets thats like love want wanted need think \
     guess believe said appointment visit time day slot number everything both sir madam ma your help nicely again set";
@@ -20,7 +20,9 @@ pub(crate) fn is_plain(words: &str, known: &str) -> bool {
     let is_listed = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
     let is_of_the_time =
         |word: &str| heard.time().is_some() && (is_listed(OF_A_TIME, word) || Heard::new(word).digits(&[]).is_some());
-    let is_allowed = |word: &String| is_listed(HARMLESS, word) || known.contains(word) || is_of_the_time(word);
+    let is_allowed = |word: &String| {
+        is_listed(HARMLESS, word) || known.contains(word) || is_of_the_time(word) || Heard::new(word).is_harmless()
+    };
     // "Okay?" waits for more, but a recognizer may put that mark after any lone "yes".
     (said.len() == 1 && (!heard.is_question() || heard.has_phrase(crate::wording::YES)))
         || (said.iter().all(is_allowed) && !heard.is_question())

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use antiphon_agent::script::Expect;
 pub use antiphon_understand::Fit;
+use antiphon_understand::{Language, in_language};
 
 use crate::listener::Listener;
+use crate::spanish;
 use crate::wording::{PLACES, YES_NO};
 
 /// What the open question is waiting for. The default waits for nothing in particular.
@@ -18,17 +20,19 @@ pub struct Expectation {
     pub(crate) shortcuts: Arc<[String]>,
     /// Words that say what a caller wants, for when no step is open.
     pub(crate) cues: Arc<str>,
+    /// The language that the call is in.
+    pub(crate) language: Language,
 }
 
 impl Expectation {
     /// Whether these words are a whole answer, or the start of one.
     pub fn fit(&self, words: &str) -> Fit {
         let Some(listener) = &self.listener else { return Fit::Unknown };
-        match listener.fit(words) {
+        in_language(self.language, || match listener.fit(words) {
             Fit::Complete => Fit::Complete,
             _ if !self.begun.is_empty() => listener.fit(&format!("{} {words}", self.begun)),
             fit => fit,
-        }
+        })
     }
 
     /// Whether these keys are a whole answer, so that there is no need to wait for more.
@@ -48,6 +52,9 @@ impl Expectation {
         let Some(listener) = &self.listener else { return self.cues.to_string() };
         let named =
             || listener.candidates.iter().flat_map(|one| &one.choice.words).cloned().collect::<Vec<_>>().join(" ");
+        if let Some(hint) = (self.language == Language::Spanish).then(|| spanish::hint(listener.expect, &named())).flatten() {
+            return hint;
+        }
         match listener.expect {
             Expect::YesNo => "yes yeah correct no".into(),
             Expect::Date | Expect::TimeRange => format!("{WEEKDAYS} {MONTHS} tomorrow week before after"),
@@ -64,9 +71,13 @@ impl Expectation {
     /// Up to three things that the caller is likely to say.
     pub fn likely_answers(&self) -> Vec<String> {
         let Some(listener) = &self.listener else { return Vec::new() };
+        let (yes_no, places) = match self.language {
+            Language::English => (YES_NO, PLACES),
+            Language::Spanish => (spanish::YES_NO, spanish::PLACES),
+        };
         let answers = match (listener.expect, listener.candidates.len()) {
-            (Expect::YesNo, _) | (Expect::Choice, 1) => &YES_NO[..],
-            (Expect::Choice, count) => &PLACES[..count.min(PLACES.len())],
+            (Expect::YesNo, _) | (Expect::Choice, 1) => &yes_no[..],
+            (Expect::Choice, count) => &places[..count.min(places.len())],
             _ => &[],
         };
         answers.iter().map(|&answer| answer.into()).collect()

@@ -110,6 +110,9 @@ pub trait Link: Send + Sync {
     /// Says what makes the reply. It comes before the first words, and a later one replaces it.
     fn source(&self, source: Source);
 
+    /// Says in which language the reply is, and how its names are said. Plain English may go without.
+    async fn speak_with(&self, _diction: &antiphon_understand::Diction) {}
+
     /// Adds whole sentences, which are voiced at once. Each is looked up among the stored phrases.
     async fn say(&self, sentences: &str);
 

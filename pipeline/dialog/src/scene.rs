@@ -1,5 +1,8 @@
 //! What is true of a call as a reply begins: the time, the hours, and its variables.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use antiphon_agent::script::{Period, Standing};
 use antiphon_tools::{Context, Row};
 use jiff::Timestamp;
@@ -21,6 +24,8 @@ pub(crate) struct Scene {
     pub hours: Option<Standing>,
     /// `vars`, `hours` and `start`, as templates name them.
     pub facts: Row,
+    /// How this language says an option or a tool's value, then its other words for that.
+    pub glossary: Arc<BTreeMap<String, Vec<String>>>,
 }
 
 impl Scene {
@@ -65,6 +70,7 @@ impl Responder {
             zone: Some(script.time_zone.clone()),
             hours,
             facts,
+            glossary: self.file.speaking.values.clone(),
         }
     }
 }

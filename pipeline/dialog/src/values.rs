@@ -71,7 +71,10 @@ impl<'a> Values<'a> {
 
     /// The template, for the caller to hear.
     pub fn spoken(&self, template: &Template) -> String {
-        self.fill(template, |path, filter| wording::value(&self.get(path), filter, self.scene.now.date()))
+        self.fill(template, |path, filter| {
+            let said = wording::value(&self.get(path), filter, self.scene.now.date());
+            self.scene.glossary.get(&said).and_then(|words| words.first()).cloned().unwrap_or(said)
+        })
     }
 
     /// The template, for a tool. A lone value keeps its type.
@@ -103,8 +106,9 @@ impl<'a> Values<'a> {
         match &question.among {
             None => Vec::new(),
             Some(Among::Listed(options)) => {
+                let own = |name| self.scene.glossary.get(name).into_iter().flatten();
                 let listed = options.iter().map(|(name, others)| Candidate {
-                    choice: Choice { words: std::iter::once(name).chain(others).cloned().collect(), at: None },
+                    choice: Choice { words: own(name).chain([name]).chain(others).cloned().collect(), at: None },
                     value: name.clone().into(),
                 });
                 listed.collect()

@@ -1,21 +1,24 @@
-//! How values are put into English.
+//! How values are put into English, or handed to `spanish`. A phrase that is matched by `has_any` finds its equivalents
+//! in the word list of the call's language.
 
 use antiphon_agent::Filter;
 use antiphon_understand::{BadDate, Heard, TimeRange};
 use jiff::civil::{Date, DateTime, Time};
 use serde_json::Value;
 
+use crate::spanish;
+
 const AT: &str = " at ";
 /// In "move Tuesday's visit to Friday", these part what is from what is wanted.
-pub(crate) const TOWARDS: [&str; 4] = ["to", "until", "till", "for"];
+pub(crate) const TOWARDS: [&str; 6] = ["to", "until", "till", "for", "al", "para"];
 /// After one of those, these begin a time, where "to move" and "for Mia" do not.
-pub(crate) const TIME_OPENERS: [&str; 16] = [
+pub(crate) const TIME_OPENERS: [&str; 18] = [
     "next", "the", "this", "a", "an", "any", "some", "sometime", "another", "later", "earlier", "after", "before",
-    "early", "late", "around",
+    "early", "late", "around", "el", "la",
 ];
 /// A clause with one of these tells of the past, so its day is no wish.
 pub(crate) const LOOKING_BACK: [&str; 6] = ["since", "yesterday", "ago", "last", "woke", "born"];
-pub(crate) const JOINTS: [&str; 4] = [AND, " but ", " so ", " because "];
+pub(crate) const JOINTS: [&str; 7] = [AND, " but ", " so ", " because ", " y ", " pero ", " porque "];
 pub(crate) const AND: &str = " and ";
 /// After a name, these make it somebody else's: "Mia's brother".
 const KIN: [&str; 7] = ["twin", "brother", "sister", "sibling", "little", "big", "older"];
@@ -56,6 +59,8 @@ pub(crate) const SHIFTS: [(&str, i8); 13] = [
 ];
 pub(crate) const YES: &str = "yes";
 pub(crate) const KEEP: [&str; 4] = ["keep", "keeping", "still want the", "still need the"];
+pub(crate) const NOT: &str = "not";
+pub(crate) const BUT: &str = "but";
 pub(crate) const FOR: &str = "for";
 pub(crate) const WHAT_ABOUT: [&str; 2] = ["what about", "how about"];
 /// These ask whether a write was made.
@@ -113,9 +118,11 @@ pub(crate) fn without_kin(words: &str) -> String {
 pub(crate) fn value(value: &Value, filter: Option<Filter>, today: Date) -> String {
     let text = match value {
         Value::Null => return String::new(),
+        Value::Bool(true) if spanish::is_spoken() => return "sí".into(),
         Value::Bool(on) => return if *on { "yes" } else { "no" }.into(),
         Value::Array(items) => {
-            return list(items.iter().map(|item| self::value(item, filter, today)).collect(), "and");
+            let items = items.iter().map(|item| self::value(item, filter, today)).collect();
+            return if spanish::is_spoken() { spanish::list(items, "y") } else { list(items, "and") };
         }
         Value::Object(row) => {
             return row.values().next().map(|first| self::value(first, filter, today)).unwrap_or_default();
@@ -129,6 +136,7 @@ pub(crate) fn value(value: &Value, filter: Option<Filter>, today: Date) -> Strin
     };
     match (filter, day, clock) {
         (Some(Filter::Spell), ..) => spelled(&text),
+        _ if spanish::is_spoken() => spanish::moment(filter, day, clock, today).unwrap_or(text),
         (Some(Filter::Day), Some(day), _) => day.strftime("%A").to_string(),
         (Some(Filter::Time), _, Some(clock)) | (_, None, Some(clock)) => time(clock),
         (Some(Filter::Date), Some(day), _) | (_, Some(day), None) => date(day, today),
@@ -145,6 +153,9 @@ pub(crate) fn moment(text: &str) -> Option<DateTime> {
 
 /// Options as a choice. A day is named once for all its times.
 pub(crate) fn options(labels: &[&str]) -> String {
+    if spanish::is_spoken() {
+        return spanish::options(labels);
+    }
     let day = |at: usize| labels[at].split_once(AT).map(|(day, _)| day);
     let short = labels.iter().enumerate().map(|(at, label)| match label.split_once(AT) {
         Some((_, time)) if at > 0 && day(at) == day(at - 1) => time.to_owned(),
@@ -154,6 +165,9 @@ pub(crate) fn options(labels: &[&str]) -> String {
 }
 
 pub(crate) fn range(range: &TimeRange, today: Date) -> String {
+    if spanish::is_spoken() {
+        return spanish::range(range, today);
+    }
     let mut parts = vec![match range.last_day {
         Some(last) if last == range.first_day => date(last, today),
         Some(last) => format!("from {} to {}", date(range.first_day, today), date(last, today)),
@@ -174,11 +188,14 @@ pub(crate) fn range(range: &TimeRange, today: Date) -> String {
     parts.join(", ")
 }
 
-pub(crate) const PAST_TIME: &str = "That time has already passed.";
+pub(crate) fn past_time() -> &'static str {
+    if spanish::is_spoken() { spanish::PAST_TIME } else { "That time has already passed." }
+}
 
 /// What is wrong with a date, as a sentence.
 pub(crate) fn bad_date(bad: BadDate) -> String {
     match bad {
+        _ if spanish::is_spoken() => spanish::bad_date(bad),
         BadDate::NoSuchDay { month, day } => match Date::new(2000, month, 1) {
             Ok(first) => format!("There is no {} {}.", first.strftime("%B"), ordinal(day)),
             Err(_) => "There is no such date.".into(),

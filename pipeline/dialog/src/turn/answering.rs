@@ -21,7 +21,8 @@ impl<'a> Turn<'a> {
     pub(super) async fn on_answer(&mut self, step: &'a Step, words: &str, topic: Option<Target>, pending: Pending) {
         let Some(question) = step.question() else { return };
         let listener = self.listener(self.frame().at, question);
-        let (answer, mut topic) = (self.set_encore_aside(words, question), topic);
+        let answer = self.without_those_left_out(words).or_else(|| self.set_encore_aside(words, question));
+        let mut topic = topic;
         if answer.is_some() {
             topic = None;
         }

@@ -26,7 +26,12 @@ impl Turn<'_> {
             }
         }
         let hours = self.scene.hours.as_ref().map(about_hours);
-        let parts = [prompt.map(|prompt| self.filled_prompt(prompt)), hours, self.state.context.summary()];
+        let parts = [
+            prompt.map(|prompt| self.filled_prompt(prompt)),
+            hours,
+            self.state.context.summary(),
+            self.about_the_language(),
+        ];
         parts.into_iter().flatten().filter(|part| !part.is_empty()).collect()
     }
 

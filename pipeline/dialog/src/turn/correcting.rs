@@ -124,7 +124,7 @@ impl<'a> Turn<'a> {
         let flow = &self.script.flows[self.frame().flow];
         self.frame_mut().reopen(flow, &[at]);
         self.progress().asked = true;
-        self.miss(&flow.steps[at], question, wording::PAST_TIME);
+        self.miss(&flow.steps[at], question, wording::past_time());
         true
     }
 

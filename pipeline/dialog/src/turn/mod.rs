@@ -9,6 +9,7 @@ mod correcting;
 mod encores;
 mod insight;
 mod keys;
+mod language;
 mod missing;
 mod model;
 mod people;

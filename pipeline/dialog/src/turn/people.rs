@@ -9,7 +9,7 @@ use super::Turn;
 use crate::listener::{Listener, Reading};
 use crate::note::Note;
 use crate::state::Subject;
-use crate::wording::{self, AROUND_A_NAME, FOR, KEEP, PRONOUNS, SIBLINGS, YES, has_any};
+use crate::wording::{self, AROUND_A_NAME, BUT, FOR, KEEP, NOT, PRONOUNS, SIBLINGS, YES, has_any};
 
 impl Turn<'_> {
     /// "No, it's for Leo" begins the task again for him. `is_asked_for` says that the words have asked for the task.
@@ -40,6 +40,27 @@ impl Turn<'_> {
             None => self.disown(giver),
         }
         true
+    }
+
+    /// "Yes, just Mia, not Leo" less its last clause, if the task is Mia's: it turns down only a task for Leo.
+    pub(super) fn without_those_left_out(&mut self, words: &str) -> Option<String> {
+        let giver = self.script.flows[self.task()?].needs?;
+        let (given, namesakes) = (self.given_by(giver)?, self.state.namesakes.get(&giver)?);
+        let left_out = |clause: &str| {
+            let clause = clause.to_lowercase().replace('’', "'").replace("'s", "");
+            let said: Vec<_> = clause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+            let name = match said[..] {
+                [NOT, name] | [NOT, FOR, name] | [BUT, NOT, name] | [BUT, NOT, FOR, name] => name,
+                _ => return None,
+            };
+            namesakes.iter().find(|one| one.value != *given && one.label().to_lowercase() == name)
+        };
+        let clauses = wording::clauses(words);
+        let (last, before) = clauses.split_last()?;
+        let (other, before) = (Subject::Namesake(left_out(last)?.value.clone()), before.concat());
+        Heard::new(&before).has_phrase(YES).then_some(())?;
+        self.state.encores.retain(|encore| encore.subject != other);
+        Some(before.trim_end_matches(',').into())
     }
 
     /// A caller who has said "yes" must not be left thinking that it was acted on.

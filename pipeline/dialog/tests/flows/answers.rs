@@ -164,3 +164,11 @@ async fn only_whole_fixed_sentences_are_stored() {
     assert!(["Hello.", "Welcome.", "Bye.", "Which day?"].iter().all(|text| stored.contains(&text.to_string())));
     assert!(!stored.iter().any(|text| text.contains("It is {") || text.starts_with("now") || text.starts_with('.')));
 }
+
+#[tokio::test]
+async fn a_suggestion_that_was_not_answered_is_not_made_twice_running() {
+    let shop = Shop::with("flows.repair = { cues = 'fix', suggest = 'A repair?' }", None).await;
+    let mut call = shop.call();
+    assert_eq!(call.say("fix Bruno's").await, "A repair?");
+    assert_eq!(call.say("fix Bruno's").await, "Press 1.");
+}
