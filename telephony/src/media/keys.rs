@@ -9,9 +9,15 @@ use super::Packet;
 const REMEMBERED: usize = 8;
 /// A sender that replays a recorded press keeps its timestamp. After this long it is a new press all the same.
 const REPLAY_AFTER: Duration = Duration::from_millis(250);
+/// In the order of their event codes.
+const KEYS: &str = "0123456789*#ABCD";
 
 pub(crate) fn key_of_event(code: u8) -> Option<char> {
-    b"0123456789*#ABCD".get(usize::from(code)).copied().map(char::from)
+    KEYS.chars().nth(code.into())
+}
+
+pub(super) fn event_of_key(key: char) -> Option<u8> {
+    KEYS.find(key).map(|code| code as u8)
 }
 
 struct Press {

@@ -5,13 +5,21 @@ mod clock;
 mod codec;
 mod conceal;
 mod counters;
+mod finger;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod jitter;
 mod keys;
 mod pacer;
 mod packet;
+mod ports;
+mod reports;
+mod rtcp;
+mod srtp;
 mod stream;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -20,8 +28,11 @@ pub(crate) use codec::Codec;
 pub use counters::Counters;
 pub(crate) use counters::{Counter, Tally};
 pub(crate) use keys::key_of_event;
-pub(crate) use pacer::Wire;
+pub(crate) use pacer::{Encoding, Wire};
 pub(crate) use packet::{Packet, is_rtcp};
+pub use ports::PortRange;
+pub(crate) use reports::{FarView, Reports, Sending};
+pub(crate) use srtp::{Keying, MasterKey, Srtp, Suite};
 pub(crate) use stream::{Payload, Stream};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,13 +47,16 @@ struct Shared {
     pacer: pacer::Pacer,
     tally: Arc<Tally>,
     timeout: Mutex<Duration>,
+    ports: Mutex<Option<PortRange>>,
+    turns: AtomicUsize,
 }
 
 impl Media {
     /// Starts the pacer.
     pub fn start() -> Self {
         let tally = Arc::new(Tally::default());
-        Self(Arc::new(Shared { pacer: pacer::Pacer::start(tally.clone()), tally, timeout: DEFAULT_TIMEOUT.into() }))
+        let (pacer, timeout) = (pacer::Pacer::start(tally.clone()), DEFAULT_TIMEOUT.into());
+        Self(Arc::new(Shared { pacer, tally, timeout, ports: Mutex::default(), turns: AtomicUsize::new(0) }))
     }
 
     /// The totals since the start.
@@ -54,6 +68,20 @@ impl Media {
     /// It applies to calls that begin afterwards.
     pub fn set_timeout(&self, timeout: Duration) {
         *self.0.timeout.lock() = timeout.clamp(Duration::from_millis(100), Duration::from_secs(86_400));
+    }
+
+    /// Keeps the audio of SIP calls that begin afterwards to these ports. By default the system chooses.
+    pub fn set_ports(&self, range: PortRange) {
+        *self.0.ports.lock() = Some(range);
+    }
+
+    pub(crate) fn ports(&self) -> Option<PortRange> {
+        *self.0.ports.lock()
+    }
+
+    /// The turn of the first port to try for a call.
+    pub(crate) fn next_turn(&self) -> usize {
+        self.0.turns.fetch_add(1, Ordering::Relaxed)
     }
 
     pub(crate) fn timeout(&self) -> Duration {

@@ -11,6 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::cadence::{Beat, Cadence};
 use super::codec::Encoder;
+use super::finger::Finger;
 use super::{Codec, Counter, Packet, Tally};
 
 const LATE: Duration = Duration::from_millis(20);
@@ -20,11 +21,19 @@ pub(crate) trait Wire: Send {
     fn send(&mut self, packet: &Packet);
 }
 
+/// What the far end takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Encoding {
+    pub codec: Codec,
+    pub payload_type: u8,
+    /// The payload type of telephone events.
+    pub keys: Option<u8>,
+}
+
 /// How a stream is sent.
 struct Route {
     encoder: Encoder,
-    clock_rate: u32,
-    payload_type: u8,
+    encoding: Encoding,
     wire: Box<dyn Wire>,
 }
 
@@ -33,6 +42,7 @@ enum Order {
     /// `None` holds the stream: nothing is sent, and the playout keeps its place.
     Route(u64, Option<Box<Route>>),
     Wake(u64, Instant),
+    Press(u64, String),
     Remove(u64),
     Stop,
 }
@@ -70,12 +80,14 @@ impl Pacer {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let inbox = self.inbox.clone();
         source.on_ready(move || inbox.post(Order::Wake(id, Instant::now())));
-        let paced = Paced { id, inbox: self.inbox.clone(), rate: source.rate(), sent: Arc::default() };
+        let ssrc = fastrand::u32(1..);
+        let paced = Paced { id, ssrc, inbox: self.inbox.clone(), rate: source.rate(), sent: Arc::default() };
         let sender = Sender {
             cadence: Cadence::new(Instant::now(), source),
             route: None,
             line,
-            ssrc: fastrand::u32(1..),
+            finger: Finger::default(),
+            ssrc,
             // RFC 3711 §3.3.1: an SRTP receiver that misses the packets before an early wrap cannot recover.
             sequence: fastrand::u16(..0x8000),
             timestamp: fastrand::u32(..),
@@ -95,16 +107,20 @@ impl Drop for Pacer {
 /// A stream's place in the pacer. Dropping it stops the stream.
 pub(super) struct Paced {
     id: u64,
+    pub ssrc: u32,
     inbox: Arc<Inbox>,
     rate: SampleRate,
     sent: Arc<Counter>,
 }
 
 impl Paced {
-    pub fn send_to(&self, codec: Codec, payload_type: u8, wire: Box<dyn Wire>) {
-        let route =
-            Route { encoder: Encoder::new(codec, self.rate), clock_rate: codec.clock_rate(), payload_type, wire };
+    pub fn send_to(&self, encoding: Encoding, wire: Box<dyn Wire>) {
+        let route = Route { encoder: Encoder::new(encoding.codec, self.rate), encoding, wire };
         self.inbox.post(Order::Route(self.id, Some(Box::new(route))));
+    }
+
+    pub fn press(&self, keys: String) {
+        self.inbox.post(Order::Press(self.id, keys));
     }
 
     pub fn hold(&self) {
@@ -126,14 +142,18 @@ struct Sender {
     cadence: Cadence,
     route: Option<Box<Route>>,
     line: LineEnd,
+    finger: Finger,
     ssrc: u32,
     sequence: u16,
     timestamp: u32,
     sent: Arc<Counter>,
 }
 
-fn ticks(duration: Duration, clock_rate: u32) -> u32 {
-    (duration.as_micros() * u128::from(clock_rate) / 1_000_000) as u32
+impl Route {
+    /// How far one packet moves the RTP clock.
+    fn ticks(&self) -> u32 {
+        self.encoding.codec.clock_rate() * FRAME.as_millis() as u32 / 1000
+    }
 }
 
 impl Sender {
@@ -143,19 +163,31 @@ impl Sender {
         let Some(route) = self.route.as_ref().filter(|_| was_held) else { return false };
         // RFC 3550 §5.1: the clock runs on while nothing is sent.
         let frames = self.cadence.restart(Instant::now()).div_duration_f64(FRAME) as u32;
-        self.timestamp = self.timestamp.wrapping_add(frames.wrapping_mul(ticks(FRAME, route.clock_rate)));
+        self.timestamp = self.timestamp.wrapping_add(frames.wrapping_mul(route.ticks()));
         true
     }
 
-    fn send(&mut self, beat: Beat, tally: &Tally) {
+    fn send(&mut self, mut beat: Beat, tally: &Tally) {
         let Some(route) = &mut self.route else { return };
         let Self { ssrc, sequence, timestamp, .. } = *self;
-        let (payload, payload_type) = (route.encoder.encode(&beat.frame), route.payload_type);
-        route.wire.send(&Packet { marker: beat.marker, payload_type, sequence, timestamp, ssrc, payload });
+        let (Encoding { payload_type, keys, .. }, ticks) = (route.encoding, route.ticks());
+        let sound = Packet { marker: beat.marker, payload_type, sequence, timestamp, ssrc, payload: &[] };
+        let stroke = self.finger.advance();
+        if let (Some(stroke), Some(payload_type)) = (stroke, keys)
+            && let Some(event) = stroke.event(ticks)
+        {
+            let timestamp = timestamp.wrapping_sub(stroke.age * ticks);
+            route.wire.send(&Packet { marker: stroke.age == 0, payload_type, timestamp, payload: &event, ..sound });
+        } else {
+            if let (Some(stroke), None) = (stroke, keys) {
+                self.finger.sound(stroke, &mut beat.frame);
+            }
+            route.wire.send(&Packet { payload: route.encoder.encode(&beat.frame), ..sound });
+        }
         let at = Instant::now();
         let late = at - beat.due;
         self.sequence = sequence.wrapping_add(1);
-        self.timestamp = timestamp.wrapping_add(ticks(FRAME, route.clock_rate));
+        self.timestamp = timestamp.wrapping_add(ticks);
         self.sent.add(1);
         tally.packets_sent.add(1);
         tally.packets_late.add(u64::from(late > LATE));
@@ -183,6 +215,7 @@ fn run(inbox: &Inbox, tally: &Tally) {
             match order {
                 Order::Add(id, sender) => _ = senders.insert(id, sender),
                 Order::Remove(id) => _ = senders.remove(&id),
+                Order::Press(id, keys) => senders.get_mut(&id).into_iter().for_each(|to| to.finger.press(&keys)),
                 Order::Stop => return,
                 Order::Route(id, route) => {
                     if let Some(sender) = senders.get_mut(&id)

@@ -17,16 +17,12 @@ pub(crate) struct Packet<'a> {
 
 impl<'a> Packet<'a> {
     pub fn parse(datagram: &'a [u8]) -> Option<Self> {
-        let (&(mut fixed), rest) = datagram.split_first_chunk::<FIXED_HEADER>()?;
+        let mut fixed = *datagram.first_chunk::<FIXED_HEADER>()?;
         let flags = fixed[0];
         // The `rtp` crate allocates for extensions and panics on one that overruns, so it sees only the fixed part.
         fixed[0] &= 0xC0;
         let header = Header::unmarshal(&mut &fixed[..]).ok().filter(|header| header.version == 2)?;
-        let mut payload = rest.get(4 * usize::from(flags & 0x0F)..)?;
-        if flags & 0x10 != 0 {
-            let (&[_, _, high, low], rest) = payload.split_first_chunk()?;
-            payload = rest.get(4 * usize::from(u16::from_be_bytes([high, low]))..)?;
-        }
+        let mut payload = &datagram[header_length(datagram)?..];
         if flags & 0x20 != 0 {
             payload = &payload[..payload.len().checked_sub(usize::from(*payload.last()?))?];
         }
@@ -42,6 +38,17 @@ impl<'a> Packet<'a> {
         header.marshal_to(datagram).expect("a header with no extension fits its fixed size");
         datagram.extend_from_slice(payload);
     }
+}
+
+/// Where the payload begins, after any contributors and extension. `None` if that is past the end.
+pub(super) fn header_length(datagram: &[u8]) -> Option<usize> {
+    let flags = *datagram.first()?;
+    let mut length = FIXED_HEADER + 4 * usize::from(flags & 0x0F);
+    if flags & 0x10 != 0 {
+        let &[_, _, high, low] = datagram.get(length..)?.first_chunk()?;
+        length += 4 + 4 * usize::from(u16::from_be_bytes([high, low]));
+    }
+    (length <= datagram.len()).then_some(length)
 }
 
 /// Tells RTCP from RTP on a shared port (RFC 5761 §4).

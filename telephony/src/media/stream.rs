@@ -7,7 +7,7 @@ use antiphon_audio::{EndCause, Ending, Heard, Line, LineEnd, LineEvent, MediaQua
 use super::jitter::{Content, Fates, JitterBuffer};
 use super::keys::Keypad;
 use super::pacer::Paced;
-use super::{Codec, Media, Packet, Wire};
+use super::{Codec, Encoding, FarView, Media, Packet, Suite, Wire};
 
 /// RFC 3389. Far ends send it whether or not it was agreed.
 const COMFORT_NOISE: u8 = 13;
@@ -39,6 +39,9 @@ pub(crate) struct Stream {
     last_arrival: Option<(Instant, u32)>,
     jitter_seconds: f64,
     cause: EndCause,
+    /// For the figures that the line ends with.
+    pub far_view: FarView,
+    pub suite: Option<Suite>,
 }
 
 fn reporter(line: &LineEnd) -> impl FnMut(Heard) {
@@ -67,6 +70,8 @@ impl Stream {
             last_arrival: None,
             jitter_seconds: 0.0,
             cause: EndCause::TransportFailed,
+            far_view: FarView::default(),
+            suite: None,
         };
         (stream, line)
     }
@@ -80,13 +85,28 @@ impl Stream {
         self.payloads[usize::from(payload_type & 0x7F)] = Some(payload);
     }
 
-    pub fn accepts(&self, packet: &Packet) -> bool {
-        self.payload_of(packet).is_some()
+    pub fn accepts(&self, payload_type: u8) -> bool {
+        self.payload_of(payload_type).is_some()
     }
 
-    pub fn send_to(&mut self, codec: Codec, payload_type: u8, wire: impl Wire + 'static) {
-        self.codec = codec;
-        self.paced.send_to(codec, payload_type, Box::new(wire));
+    pub fn send_to(&mut self, encoding: Encoding, wire: impl Wire + 'static) {
+        self.codec = encoding.codec;
+        self.paced.send_to(encoding, Box::new(wire));
+    }
+
+    /// The keys take the place of whatever is playing. On hold they wait.
+    pub fn press(&self, keys: String) {
+        self.paced.press(keys);
+    }
+
+    /// The SSRC of our packets.
+    pub fn ssrc(&self) -> u32 {
+        self.paced.ssrc
+    }
+
+    /// The interarrival jitter of the far end's packets.
+    pub fn jitter(&self) -> Duration {
+        Duration::from_secs_f64(self.jitter_seconds)
     }
 
     pub fn stop_sending(&self) {
@@ -105,7 +125,7 @@ impl Stream {
         if !self.listening {
             return;
         }
-        let content = match self.payload_of(packet) {
+        let content = match self.payload_of(packet.payload_type) {
             // RFC 6263 §4: keep-alives are empty, or of a type that was not agreed.
             None => Content::Other,
             Some(Payload::Sound(_)) if packet.payload.is_empty() => Content::Other,
@@ -156,8 +176,8 @@ impl Stream {
         self.cause = cause;
     }
 
-    fn payload_of(&self, packet: &Packet) -> Option<Payload> {
-        self.payloads[usize::from(packet.payload_type & 0x7F)]
+    fn payload_of(&self, payload_type: u8) -> Option<Payload> {
+        self.payloads[usize::from(payload_type & 0x7F)]
     }
 
     /// RFC 3550 §6.4.1.
@@ -189,7 +209,11 @@ impl Drop for Stream {
             packets_lost: fates.lost,
             packets_dropped: self.dropped + fates.duplicated + fates.undecodable,
             packets_sent: self.paced.packets_sent(),
-            jitter: Duration::from_secs_f64(self.jitter_seconds),
+            jitter: self.jitter(),
+            round_trip: self.far_view.round_trip,
+            far_loss: self.far_view.loss,
+            far_jitter: self.far_view.jitter,
+            encryption: self.suite.map(|suite| suite.name().into()),
         };
         self.line.end(Ending { cause: self.cause, quality });
     }

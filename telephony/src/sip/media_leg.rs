@@ -1,84 +1,62 @@
-//! A SIP call's RTP and RTCP sockets, and the stream between them and the line.
+//! A SIP call's RTP and RTCP, and the stream between them and the line.
 
-use std::io;
-use std::net::{IpAddr, SocketAddr};
+mod ports;
+mod wire;
+
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use antiphon_audio::{EndCause, Line, LineEnd};
+use antiphon_audio::{EndCause, Line, LineEnd, LineEvent};
 use parking_lot::Mutex;
-use tokio::net::UdpSocket;
+use tokio::sync::mpsc;
 
+pub(super) use self::ports::Ports;
+use self::wire::{Inlet, Outlet, UdpWire};
 use super::latch::Latch;
 use super::liveness::{Liveness, Verdict};
-use super::sdp::{Format, Remote};
+use super::sdp::{Local, Remote};
 use crate::Media;
-use crate::media::{Packet, Stream, Wire, is_rtcp};
+use crate::media::{Encoding, Packet, Reports, Stream, is_rtcp};
 
-/// How often to draw a port whose neighbour turns out to be taken.
-const DRAWS: usize = 64;
 /// Above any MTU. A longer datagram is cut, and then holds more sound than a packet may.
 const DATAGRAM_LIMIT: usize = 2048;
 /// Datagrams read in one go, so that a flood cannot keep a call from its signalling.
 const BURST: usize = 64;
 
-/// An even port for RTP and the next for RTCP (RFC 3550 §11).
-pub(super) struct Ports {
-    rtp: Arc<UdpSocket>,
-    rtcp: UdpSocket,
-    pub number: u16,
-}
-
-impl Ports {
-    pub async fn open(ip: IpAddr) -> io::Result<Self> {
-        let mut last_error = io::ErrorKind::AddrInUse.into();
-        for _ in 0..DRAWS {
-            let drawn = UdpSocket::bind((ip, 0)).await?;
-            let port = drawn.local_addr()?.port();
-            match UdpSocket::bind((ip, port ^ 1)).await {
-                Ok(neighbour) => {
-                    let (rtp, rtcp) = if port % 2 == 0 { (drawn, neighbour) } else { (neighbour, drawn) };
-                    // The pacer's sends are refused until the runtime has seen the socket writable.
-                    rtp.writable().await?;
-                    return Ok(Self { rtp: Arc::new(rtp), rtcp, number: port & !1 });
-                }
-                Err(error) => last_error = error,
-            }
-        }
-        Err(last_error)
-    }
-}
-
-struct UdpWire {
-    socket: Arc<UdpSocket>,
-    destination: Arc<Mutex<Option<SocketAddr>>>,
-    datagram: Vec<u8>,
-}
-
-impl Wire for UdpWire {
-    fn send(&mut self, packet: &Packet) {
-        let Some(destination) = *self.destination.lock() else { return };
-        packet.write(&mut self.datagram);
-        // A packet that the system refuses is as good as lost on the way.
-        let _ = self.socket.try_send_to(&self.datagram, destination);
-    }
-}
-
 pub(super) struct MediaLeg {
     ports: Ports,
     stream: Stream,
     latch: Latch,
-    destination: Arc<Mutex<Option<SocketAddr>>>,
+    inlet: Inlet,
+    outlet: Arc<Mutex<Outlet>>,
     liveness: Liveness,
+    reports: Reports,
+    /// Where the far end's RTCP has come from.
+    rtcp_source: Option<SocketAddr>,
+    keys: mpsc::Receiver<String>,
     remote: Remote,
+    /// `None` on hold.
+    encoding: Option<Encoding>,
 }
 
 impl MediaLeg {
-    pub fn start(media: &Media, ports: Ports, remote: Remote) -> (Self, Line) {
-        let (stream, line) = Stream::open(media, remote.codec);
-        let liveness = Liveness::new(Instant::now(), media.timeout());
-        let mut leg = Self { ports, stream, latch: Latch::default(), destination: Arc::default(), liveness, remote };
-        leg.apply(true);
+    pub fn start(media: &Media, ports: Ports, local: &Local, remote: Remote) -> (Self, Line) {
+        let (now, (stream, line)) = (Instant::now(), Stream::open(media, remote.codec));
+        let mut leg = Self {
+            ports,
+            latch: Latch::default(),
+            inlet: Inlet::default(),
+            outlet: Arc::default(),
+            liveness: Liveness::new(now, media.timeout()),
+            reports: Reports::new(now, stream.ssrc()),
+            rtcp_source: None,
+            keys: stream.line().take_keys(),
+            stream,
+            remote,
+            encoding: None,
+        };
+        leg.apply(local, true);
         (leg, line)
     }
 
@@ -90,42 +68,45 @@ impl MediaLeg {
         &self.remote
     }
 
-    pub fn accept(&mut self, formats: &[Format]) {
-        formats.iter().for_each(|format| self.stream.accept(format.payload_type, format.payload));
-    }
-
-    /// Follows a new description from the far end.
-    pub fn update(&mut self, remote: Remote) {
-        let sending = |remote: &Remote| (remote.codec, remote.payload_type, remote.receives);
-        let changed = sending(&remote) != sending(&self.remote);
-        self.remote = remote;
-        self.apply(changed);
-    }
-
-    fn apply(&mut self, sending_changed: bool) {
-        let now = Instant::now();
-        let Remote { address, sends, receives, codec, payload_type, .. } = self.remote;
-        self.accept(&self.remote.formats.clone());
-        if let Some(address) = address {
-            self.latch.announce(now, self.in_our_family(address));
-            *self.destination.lock() = self.latch.destination();
+    /// Follows a new description from the far end. If it is an offer, `local` has answered it already.
+    pub fn update(&mut self, local: &Local, remote: Remote) {
+        let before = std::mem::replace(&mut self.remote, remote);
+        let place = |remote: &Remote| (remote.address, remote.rtcp_port, remote.rtcp_mux);
+        if place(&before) != place(&self.remote) {
+            self.rtcp_source = None;
         }
+        self.apply(local, before.receives);
+    }
+
+    fn apply(&mut self, local: &Local, received_before: bool) {
+        let now = Instant::now();
+        let Remote { address, sends, receives, .. } = self.remote;
+        for format in self.remote.formats.iter().chain(local.formats()) {
+            self.stream.accept(format.payload_type, format.payload);
+        }
+        if let Some(address) = address {
+            self.latch.announce(now, self.ports.in_our_family(address));
+        }
+        self.inlet.rekey(now, self.remote.keying());
+        self.stream.suite = local.keying().map(|keying| keying.suite);
+        let mut outlet = self.outlet.lock();
+        outlet.rekey(local.keying());
+        outlet.destination = self.latch.destination();
+        drop(outlet);
+
         // A far end that will not hear us has put us on hold, and what it sends is music.
         self.stream.listen(now, receives);
         self.liveness.expect_media(now, sends && receives);
-        if sending_changed && receives {
-            let (socket, destination) = (self.ports.rtp.clone(), self.destination.clone());
-            self.stream.send_to(codec, payload_type, UdpWire { socket, destination, datagram: Vec::new() });
-        } else if sending_changed {
-            self.stream.stop_sending();
+        if receives != received_before {
+            self.line().report(LineEvent::Hold(!receives));
         }
-    }
-
-    /// A socket bound to `[::]` knows IPv4 peers by their mapped addresses.
-    fn in_our_family(&self, address: SocketAddr) -> SocketAddr {
-        match (address, self.ports.rtp.local_addr()) {
-            (SocketAddr::V4(v4), Ok(SocketAddr::V6(_))) => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
-            _ => address,
+        let encoding = receives.then(|| self.remote.encoding());
+        if std::mem::replace(&mut self.encoding, encoding) != encoding {
+            let wire = UdpWire { socket: self.ports.rtp.clone(), outlet: self.outlet.clone(), datagram: Vec::new() };
+            match encoding {
+                Some(encoding) => self.stream.send_to(encoding, wire),
+                None => self.stream.stop_sending(),
+            }
         }
     }
 
@@ -137,16 +118,18 @@ impl MediaLeg {
     pub async fn carry(&mut self) -> Verdict {
         let mut datagram = [0; DATAGRAM_LIMIT];
         loop {
-            let deadline = self.stream.deadline().into_iter().fold(self.liveness.deadline(), Instant::min);
+            let deadline = self.liveness.deadline().min(self.reports.deadline());
+            let deadline = self.stream.deadline().into_iter().fold(deadline, Instant::min);
             tokio::select! {
                 _ = self.ports.rtp.readable() => {}
                 _ = self.ports.rtcp.readable() => {}
+                Some(keys) = self.keys.recv() => self.stream.press(keys),
                 () = tokio::time::sleep_until(deadline.into()) => {}
             }
             let mut drained = false;
             for _ in 0..BURST {
                 if let Ok((length, source)) = self.ports.rtp.try_recv_from(&mut datagram) {
-                    self.take_rtp(&datagram[..length], source);
+                    self.take_rtp(&mut datagram[..length], source);
                 } else if let Ok((length, source)) = self.ports.rtcp.try_recv_from(&mut datagram) {
                     self.take_rtcp(&datagram[..length], source);
                 } else {
@@ -159,6 +142,9 @@ impl MediaLeg {
             if drained {
                 self.stream.poll(now);
             }
+            if self.reports.deadline() <= now {
+                self.report(now, false);
+            }
             if let Some(verdict) = self.liveness.poll(now) {
                 return verdict;
             }
@@ -168,32 +154,71 @@ impl MediaLeg {
         }
     }
 
-    fn take_rtp(&mut self, datagram: &[u8], source: SocketAddr) {
-        if is_rtcp(datagram) {
+    fn take_rtp(&mut self, datagram: &mut [u8], source: SocketAddr) {
+        // With its marker, a payload type from 64 to 95 looks like RTCP.
+        if is_rtcp(datagram) && !self.stream.accepts(datagram[1]) {
             return self.take_rtcp(datagram, source);
         }
         let now = Instant::now();
-        let Some(packet) = Packet::parse(datagram) else { return self.stream.drop_malformed() };
-        if !self.latch.admit(now, source, self.stream.accepts(&packet)) {
+        let Some(packet) = self.inlet.open(now, datagram).and_then(Packet::parse) else {
+            return self.stream.drop_malformed();
+        };
+        if !self.latch.admit(now, source, self.stream.accepts(packet.payload_type)) {
             return self.stream.drop_stranger();
         }
-        *self.destination.lock() = self.latch.destination();
+        self.outlet.lock().destination = self.latch.destination();
         self.liveness.media(now);
+        self.reports.count(&packet);
         self.stream.receive(now, &packet);
     }
 
-    /// RTCP is only a sign of life. A NAT gives it a port of its own, so only its host is checked.
     fn take_rtcp(&mut self, datagram: &[u8], source: SocketAddr) {
         if !is_rtcp(datagram) {
-            self.stream.drop_malformed();
-        } else if self.latch.destination().is_some_and(|caller| caller.ip() == source.ip()) {
-            self.liveness.media(Instant::now());
-        } else {
-            self.stream.drop_stranger();
+            return self.stream.drop_malformed();
+        }
+        // A NAT gives RTCP a port of its own, so only its host is checked.
+        if self.latch.destination().is_none_or(|caller| caller.ip() != source.ip()) {
+            return self.stream.drop_stranger();
+        }
+        let Some(report) = self.inlet.open_rtcp(datagram).and_then(|plain| self.reports.parse(&plain)) else {
+            return self.stream.drop_malformed();
+        };
+        let now = Instant::now();
+        self.liveness.media(now);
+        // Others may share that host. The far end's reports name its source or ours.
+        if self.inlet.is_encrypted() || report.block.is_some() || self.reports.far_source() == Some(report.ssrc) {
+            self.rtcp_source = Some(source);
+            let sending = self.outlet.lock().sending;
+            self.reports.read(now, &report, sending, self.remote.codec.clock_rate());
+            self.stream.far_view = self.reports.view();
         }
     }
 
-    pub fn end(self, cause: EndCause) {
+    fn report(&mut self, now: Instant, leaving: bool) {
+        let (sending, mut datagram) = (self.outlet.lock().sending, Vec::new());
+        let report = self.reports.next(now, sending, self.stream.jitter(), self.remote.codec.clock_rate());
+        report.write(self.reports.name(), leaving, &mut datagram);
+        let Some(destination) = self.rtcp_destination() else { return };
+        if let Some(srtp) = &mut self.outlet.lock().srtp {
+            let Some(protected) = srtp.protect_rtcp(&datagram) else { return };
+            datagram = protected.into();
+        }
+        let socket = if self.remote.rtcp_mux { &*self.ports.rtp } else { &self.ports.rtcp };
+        let _ = socket.try_send_to(&datagram, destination);
+    }
+
+    /// Behind NAT, the port in the SDP is of no use, and we wait to see where the far end's RTCP comes from.
+    fn rtcp_destination(&self) -> Option<SocketAddr> {
+        let (rtp, announced) = (self.latch.destination()?, self.ports.in_our_family(self.remote.address?));
+        match self.rtcp_source {
+            _ if self.remote.rtcp_mux => Some(rtp),
+            Some(source) => Some(source),
+            None => self.remote.rtcp_port.filter(|_| rtp == announced).map(|port| SocketAddr::new(rtp.ip(), port)),
+        }
+    }
+
+    pub fn end(mut self, cause: EndCause) {
+        self.report(Instant::now(), true);
         self.stream.end(cause);
     }
 }

@@ -1,26 +1,47 @@
 //! SDP offer and answer (RFC 3264) for one audio stream. Phones bend the grammar, so lines may come in any order.
 
-use std::fmt::Write;
+mod local;
+mod sdes;
+
 use std::net::{IpAddr, SocketAddr};
 
-use crate::media::{Codec, Payload};
+pub(super) use self::local::Local;
+use self::sdes::Crypto;
+use crate::media::{Codec, Encoding, Keying, Payload};
 
 const MOST_SECTIONS: usize = 16;
 /// What we offer when the far end leaves the offer to us.
-const OUR_FORMATS: [Format; 5] = [
+const OUR_FORMATS: [Format; 6] = [
     Format::sound(111, Codec::Opus),
+    Format::sound(9, Codec::G722),
     Format::sound(0, Codec::Pcmu),
     Format::sound(8, Codec::Pcma),
     Format { payload_type: 110, payload: Payload::Keys, clock_rate: 48_000 },
     Format { payload_type: 101, payload: Payload::Keys, clock_rate: 8_000 },
 ];
 
+/// Whether a call's audio has to be encrypted, with SRTP keyed in the SDP.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Encryption {
+    /// We offer plain RTP, and answer an offer in kind.
+    #[default]
+    Optional,
+    /// We offer SRTP, and refuse plain RTP.
+    Required,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum SdpError {
     #[error("malformed SDP: {0}")]
     Malformed(&'static str),
-    #[error("no audio in PCMU, PCMA or Opus over plain RTP")]
+    #[error("no audio in G.722, PCMU, PCMA or Opus over RTP or SRTP")]
     NothingInCommon,
+    #[error("SRTP with no a=crypto key for AES_CM_128_HMAC_SHA1_80 or _32")]
+    NoKey,
+    #[error("audio that is not encrypted, and SRTP (SDES) is required")]
+    NotEncrypted,
+    #[error("{0} that was not offered")]
+    NotOffered(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +54,11 @@ pub(super) struct Format {
 impl Format {
     const fn sound(payload_type: u8, codec: Codec) -> Self {
         Self { payload_type, payload: Payload::Sound(codec), clock_rate: codec.clock_rate() }
+    }
+
+    /// Its codec and payload type, if it is one of sound.
+    fn codec(&self) -> Option<(Codec, u8)> {
+        if let Payload::Sound(codec) = self.payload { Some((codec, self.payload_type)) } else { None }
     }
 }
 
@@ -48,7 +74,11 @@ pub(super) struct Remote {
     pub payload_type: u8,
     /// All of its formats that we have.
     pub formats: Vec<Format>,
-    rtcp_mux: bool,
+    /// RTCP shares RTP's port (RFC 5761).
+    pub rtcp_mux: bool,
+    /// Where it wants RTCP otherwise, on the same host.
+    pub rtcp_port: Option<u16>,
+    crypto: Option<Crypto>,
     profile: String,
     /// Each `m=` line as our answer repeats it: `None` for the audio that we take.
     sections: Vec<Option<String>>,
@@ -74,9 +104,14 @@ impl Section<'_> {
         })
     }
 
+    /// The values of the attributes that begin with `prefix`.
+    fn values(&self, prefix: &str) -> impl Iterator<Item = &str> {
+        self.attributes.iter().filter_map(move |attribute| Some(attribute.strip_prefix(prefix)?.trim()))
+    }
+
     fn format(&self, number: &str) -> Option<Format> {
         let payload_type = number.parse().ok().filter(|&payload_type: &u8| payload_type < 128)?;
-        let mut maps = self.attributes.iter().filter_map(|a| a.strip_prefix("rtpmap:")?.trim().split_once([' ', '\t']));
+        let mut maps = self.values("rtpmap:").filter_map(|map| map.split_once([' ', '\t']));
         let Some((_, map)) = maps.find(|(mapped, _)| *mapped == number) else {
             return OUR_FORMATS.into_iter().find(|ours| payload_type < 96 && ours.payload_type == payload_type);
         };
@@ -115,36 +150,55 @@ impl Remote {
     pub fn parse(body: &[u8]) -> Result<Self, SdpError> {
         let text = String::from_utf8_lossy(body);
         let (session, media) = sections(&text).map_err(SdpError::Malformed)?;
-        let (mut chosen, mut sections) = (None, Vec::new());
-        for section in &media {
+        let (mut usable, mut sections, mut refusal) = (Vec::new(), Vec::new(), SdpError::NothingInCommon);
+        for (place, section) in media.iter().enumerate() {
             let [kind, port, profile, first_format, ..] = section.media[..] else {
                 return Err(SdpError::Malformed("an m= line is incomplete"));
             };
             let port = port.split('/').next().and_then(|port| port.parse::<u16>().ok());
             let port = port.ok_or(SdpError::Malformed("an m= line has a bad port"))?;
-            if chosen.is_none() && kind == "audio" && port != 0 && matches!(profile, "RTP/AVP" | "RTP/AVPF") {
-                chosen = Self::choose(&session, section, port)?;
-                if chosen.is_some() {
-                    sections.push(None);
-                    continue;
+            if kind == "audio" && port != 0 && matches!(profile, "RTP/AVP" | "RTP/AVPF" | "RTP/SAVP" | "RTP/SAVPF") {
+                match Self::choose(&session, section, port) {
+                    Ok(remote) => usable.push((place, remote)),
+                    Err(SdpError::NothingInCommon) => {}
+                    Err(error) => refusal = error,
                 }
             }
             sections.push(Some(format!("m={kind} 0 {profile} {first_format}")));
         }
-        Ok(Self { sections, ..chosen.ok_or(SdpError::NothingInCommon)? })
+        // Some phones offer their audio twice, plain and encrypted.
+        let (place, chosen) = usable.into_iter().min_by_key(|(_, remote)| remote.crypto.is_none()).ok_or(refusal)?;
+        sections[place] = None;
+        Ok(Self { sections, ..chosen })
     }
 
-    fn choose(session: &Section, audio: &Section, port: u16) -> Result<Option<Self>, SdpError> {
+    pub fn meets(&self, encryption: Encryption) -> Result<(), SdpError> {
+        if encryption == Encryption::Required && self.crypto.is_none() { Err(SdpError::NotEncrypted) } else { Ok(()) }
+    }
+
+    /// How its packets are protected.
+    pub fn keying(&self) -> Option<&Keying> {
+        self.crypto.as_ref().map(|crypto| &crypto.keying)
+    }
+
+    /// How ours are to be written.
+    pub fn encoding(&self) -> Encoding {
+        Encoding { codec: self.codec, payload_type: self.payload_type, keys: self.keys().map(|keys| keys.payload_type) }
+    }
+
+    fn choose(session: &Section, audio: &Section, port: u16) -> Result<Self, SdpError> {
         let formats: Vec<_> = audio.media[3..].iter().take(128).filter_map(|number| audio.format(number)).collect();
-        let first_sound = formats.iter().find_map(|format| match format.payload {
-            Payload::Sound(codec) => Some((codec, format.payload_type)),
-            _ => None,
-        });
-        let Some((codec, payload_type)) = first_sound else { return Ok(None) };
+        let (codec, payload_type) = formats.iter().find_map(Format::codec).ok_or(SdpError::NothingInCommon)?;
+        // A key under RTP/AVP asks for SRTP if we have it (RFC 8643).
+        let crypto = audio.values("crypto:").find_map(Crypto::parse);
+        if crypto.is_none() && audio.media[2].contains("SAVP") {
+            return Err(SdpError::NoKey);
+        }
+        let rtcp_port = audio.values("rtcp:").find_map(|value| value.split_whitespace().next()?.parse().ok());
         let host = audio.host.or(session.host).ok_or(SdpError::Malformed("the audio has no c= line"))?;
-        let ip = host.parse::<IpAddr>().ok();
+        let ip = host.trim_matches(['[', ']']).parse().ok().map(|ip: IpAddr| ip.to_canonical());
         let (sends, receives) = audio.direction().or(session.direction()).unwrap_or((true, true));
-        Ok(Some(Self {
+        Ok(Self {
             address: ip.filter(|ip| !ip.is_unspecified() && !ip.is_multicast()).map(|ip| SocketAddr::new(ip, port)),
             sends,
             // RFC 2543's way to hold.
@@ -153,91 +207,20 @@ impl Remote {
             payload_type,
             formats,
             rtcp_mux: audio.attributes.contains(&"rtcp-mux"),
+            rtcp_port: rtcp_port.or(port.checked_add(1)),
+            crypto,
             profile: audio.media[2].into(),
             sections: Vec::new(),
-        }))
+        })
     }
 
-    /// The codec, and keys at its clock rate if they were offered so.
-    fn agreed(&self) -> Vec<Format> {
+    /// Keys at the codec's clock rate, if they were offered so.
+    fn keys(&self) -> Option<Format> {
         let keys = self.formats.iter().filter(|format| format.payload == Payload::Keys);
-        let keys = keys.min_by_key(|format| format.clock_rate != self.codec.clock_rate());
-        [Format::sound(self.payload_type, self.codec)].into_iter().chain(keys.copied()).collect()
-    }
-}
-
-/// Our descriptions in one call.
-pub(super) struct Local {
-    address: SocketAddr,
-    offered: &'static [Format],
-    session: u32,
-    version: u32,
-    last: String,
-}
-
-impl Local {
-    pub fn new(address: SocketAddr) -> Self {
-        Self { address, offered: &OUR_FORMATS, session: fastrand::u32(1..1 << 31), version: 0, last: String::new() }
+        keys.min_by_key(|format| format.clock_rate != self.codec.clock_rate()).copied()
     }
 
-    /// Begins a call with an offer of PCMU and PCMA alone.
-    pub fn offering_g711(address: SocketAddr) -> (Self, String) {
-        const G711: [Format; 3] = [OUR_FORMATS[1], OUR_FORMATS[2], OUR_FORMATS[4]];
-        let mut local = Self { offered: &G711, ..Self::new(address) };
-        let offer = local.offer(None);
-        (local, offer)
-    }
-
-    pub fn answer(&mut self, offer: &Remote) -> String {
-        let direction = match (offer.sends, offer.receives) {
-            (true, true) => "sendrecv",
-            (true, false) => "recvonly",
-            (false, true) => "sendonly",
-            (false, false) => "inactive",
-        };
-        self.describe(Some(offer), direction)
-    }
-
-    /// Offers what is agreed with `current`, or all that we have at the start of a call.
-    pub fn offer(&mut self, current: Option<&Remote>) -> String {
-        self.describe(current, "sendrecv")
-    }
-
-    /// The formats of our first offer.
-    pub fn formats() -> &'static [Format] {
-        &OUR_FORMATS
-    }
-
-    fn describe(&mut self, remote: Option<&Remote>, direction: &str) -> String {
-        let mut media = String::new();
-        for section in remote.map_or(&[None][..], |remote| &remote.sections) {
-            let _ = match section {
-                Some(refused) => write!(media, "{refused}\r\n"),
-                None => self.write_audio(&mut media, remote, direction),
-            };
-        }
-        // RFC 3264 §8: the version moves only when the description does.
-        self.version += u32::from(media != self.last);
-        self.last = media;
-        let Self { address, session, version, last, .. } = self;
-        let host = format!("IN IP{} {}", if address.is_ipv4() { 4 } else { 6 }, address.ip());
-        format!("v=0\r\no=antiphon {session} {version} {host}\r\ns=-\r\nc={host}\r\nt=0 0\r\n{last}")
-    }
-
-    fn write_audio(&self, out: &mut String, remote: Option<&Remote>, direction: &str) -> std::fmt::Result {
-        let formats = remote.map_or(self.offered.to_vec(), Remote::agreed);
-        write!(out, "m=audio {} {}", self.address.port(), remote.map_or("RTP/AVP", |remote| &remote.profile))?;
-        formats.iter().try_for_each(|format| write!(out, " {}", format.payload_type))?;
-        for Format { payload_type: number, payload, clock_rate } in formats {
-            write!(out, "\r\na=rtpmap:{number} ")?;
-            match payload {
-                Payload::Sound(Codec::Opus) => write!(out, "opus/48000/2\r\na=fmtp:{number} useinbandfec=1"),
-                Payload::Sound(codec) => write!(out, "{}/{clock_rate}", codec.name()),
-                Payload::Keys => write!(out, "telephone-event/{clock_rate}\r\na=fmtp:{number} 0-15"),
-                Payload::ComfortNoise => write!(out, "CN/{clock_rate}"),
-            }?;
-        }
-        let mux = if remote.is_some_and(|remote| remote.rtcp_mux) { "a=rtcp-mux\r\n" } else { "" };
-        write!(out, "\r\na=ptime:20\r\n{mux}a={direction}\r\n")
+    fn agreed(&self) -> Vec<Format> {
+        [Format::sound(self.payload_type, self.codec)].into_iter().chain(self.keys()).collect()
     }
 }

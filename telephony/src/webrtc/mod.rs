@@ -4,6 +4,8 @@
 //! So nothing is ever sent to an address that has not first proved that it knows the call's password.
 
 mod channel;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod link;
 mod listener;
 mod offer;

@@ -45,7 +45,7 @@ pub(super) fn is_check_success(bytes: &[u8]) -> bool {
 }
 
 /// Our half of the user name in an ICE check.
-fn user_in(check: &[u8]) -> Option<String> {
+pub(super) fn user_in(check: &[u8]) -> Option<String> {
     let mut message = Message::new();
     message.unmarshal_binary(check).ok()?;
     let name = String::from_utf8(message.get(ATTR_USERNAME).ok()?).ok()?;

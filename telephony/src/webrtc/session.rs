@@ -19,7 +19,7 @@ use super::channel::{self, Said};
 use super::peer::{Outbox, Peer, PeerWire};
 use super::port::Delivery;
 use crate::Media;
-use crate::media::{Codec, Packet, Payload, Stream};
+use crate::media::{Codec, Encoding, Packet, Payload, Stream};
 
 /// Notices are held back while this many bytes of them are not yet acknowledged.
 const UNACKNOWLEDGED_LIMIT: usize = 256 * 1024;
@@ -213,7 +213,7 @@ impl Running {
         let (mut stream, line) = Stream::open(&self.session.media, Codec::Opus);
         let wire = PeerWire { peer: self.session.peer.clone(), outbox: self.outbox.clone() };
         stream.accept(self.session.payload_type, Payload::Sound(Codec::Opus));
-        stream.send_to(Codec::Opus, self.session.payload_type, wire);
+        stream.send_to(Encoding { codec: Codec::Opus, payload_type: self.session.payload_type, keys: None }, wire);
         self.stream = Some(stream);
         // A line that nobody takes is dropped, which hangs up.
         let _ = connected.send(line);

@@ -2,7 +2,8 @@
 
 use tokio::net::UdpSocket;
 
-use crate::soon;
+use crate::srtp::is_rtcp;
+use crate::{Key, soon};
 
 /// The sample that a µ-law code stands for.
 pub fn mu_law(code: u8) -> i16 {
@@ -50,8 +51,22 @@ impl Rtp {
 
     /// The next packet on a socket.
     pub async fn receive(socket: &UdpSocket) -> Self {
-        let mut bytes = [0; 1500];
-        let length = soon(socket.recv(&mut bytes)).await.unwrap();
-        Self::parse(&bytes[..length])
+        Self::parse(&next_datagram(socket, false, None).await)
     }
+}
+
+/// The next RTCP or else RTP on a socket. With a `key`, the next that is under it, decrypted.
+pub(crate) async fn next_datagram(socket: &UdpSocket, rtcp: bool, key: Option<&Key>) -> Vec<u8> {
+    let mut bytes = [0; 1500];
+    soon(async {
+        loop {
+            let length = socket.recv(&mut bytes).await.unwrap();
+            let wanted = Some(&bytes[..length]).filter(|datagram| is_rtcp(datagram) == rtcp);
+            if let Some(plain) = wanted.and_then(|wanted| key.map_or(Some(wanted.into()), |key| key.unprotect(wanted)))
+            {
+                return plain;
+            }
+        }
+    })
+    .await
 }

@@ -1,15 +1,17 @@
 //! The phone's signalling.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, UdpSocket};
 
-use crate::{Rtp, socket, soon};
+use crate::{Key, Rtp, socket_pair, soon};
 
 /// The formats of an offer of PCMU and keys.
 pub const PCMU: &str = "0 101\r\na=rtpmap:101 telephone-event/8000";
+/// The formats of an offer of G.722.
+pub const G722: &str = "9";
 /// The formats of an offer of Opus.
 pub const OPUS: &str = "97\r\na=rtpmap:97 OPUS/48000/2";
 
@@ -44,6 +46,12 @@ pub struct Phone {
     pub link: Link,
     /// Its media socket.
     pub rtp: UdpSocket,
+    /// The socket on the next port.
+    pub rtcp: UdpSocket,
+    /// The SRTP key that it sends under.
+    pub own_key: Option<Key>,
+    /// The SRTP key that it listens under.
+    pub server_key: Option<Key>,
     /// The address that it claims in Via and Contact.
     pub address: SocketAddr,
     /// Its Call-ID.
@@ -64,10 +72,14 @@ pub struct Phone {
     requests: VecDeque<String>,
 }
 
+fn loopback_like(server: SocketAddr) -> IpAddr {
+    if server.is_ipv6() { server.ip() } else { Ipv4Addr::LOCALHOST.into() }
+}
+
 impl Phone {
     /// A phone that calls `server` over UDP.
     pub async fn udp(server: SocketAddr) -> Self {
-        let sip = socket().await;
+        let sip = UdpSocket::bind((loopback_like(server), 0)).await.unwrap();
         Self::new(sip.local_addr().unwrap(), Link::Udp(sip), server).await
     }
 
@@ -79,15 +91,33 @@ impl Phone {
     }
 
     async fn new(address: SocketAddr, link: Link, server: SocketAddr) -> Self {
-        let call_id = format!("call-{:08x}", fastrand::u32(..));
-        let (dialled, number, requests) = ("agent".into(), "+15550100".into(), VecDeque::new());
-        let (rtp, next) = (socket().await, Rtp { ssrc: 7, ..Rtp::default() });
-        Self { link, rtp, address, call_id, media: None, next, cseq: 0, dialled, number, server, to: None, requests }
+        let (rtp, rtcp) = socket_pair(loopback_like(server)).await;
+        Self {
+            link,
+            rtp,
+            rtcp,
+            own_key: None,
+            server_key: None,
+            address,
+            call_id: format!("call-{:08x}", fastrand::u32(..)),
+            media: None,
+            next: Rtp { ssrc: 7, ..Rtp::default() },
+            cseq: 0,
+            dialled: "agent".into(),
+            number: "+15550100".into(),
+            server,
+            to: None,
+            requests: VecDeque::new(),
+        }
     }
 
-    /// An offer of `formats` on its media socket.
+    /// An offer of `formats` on its media socket, with its key if it has one.
     pub fn sdp(&self, formats: &str) -> String {
-        sdp(self.rtp.local_addr().unwrap().port(), formats)
+        let plain = match self.rtp.local_addr().unwrap() {
+            SocketAddr::V4(address) => sdp(address.port(), formats),
+            SocketAddr::V6(address) => sdp(address.port(), formats).replace("IP4 127.0.0.1", "IP6 ::1"),
+        };
+        self.own_key.iter().fold(plain, |plain, key| key.secure(&plain))
     }
 
     /// The next request. ACK and CANCEL belong to the one before.
@@ -195,18 +225,6 @@ impl Phone {
         let copied =
             ["Via", "From", "To", "Call-ID", "CSeq"].map(|name| format!("{name}: {}\r\n", header(request, name)));
         self.send(format!("SIP/2.0 {status}\r\n{}Content-Length: 0\r\n\r\n", copied.concat())).await;
-    }
-
-    /// Sends any bytes as RTP.
-    pub async fn send_rtp(&self, bytes: &[u8]) {
-        self.rtp.send_to(bytes, self.media.unwrap()).await.unwrap();
-    }
-
-    /// Sends the next packet of its stream, which lasts `ticks`.
-    pub async fn speak(&mut self, payload_type: u8, payload: &[u8], ticks: u32) {
-        self.send_rtp(&Rtp { payload_type, payload: payload.to_vec(), ..self.next }.bytes()).await;
-        self.next.sequence = self.next.sequence.wrapping_add(1);
-        self.next.timestamp = self.next.timestamp.wrapping_add(ticks);
     }
 
     /// Reports how a transfer is going (RFC 3515 §2.4.5), and gives the server's response.
