@@ -1,0 +1,80 @@
+//! Every parser of ours as a function of bytes, which panics if the parser does or if its result breaks a rule.
+//!
+//! The targets in `fuzz/` only call these, so the workspace's own build lints them and runs them on their seeds. Source
+//! files of the server and the gateway are compiled in by path, which keeps the models out of a fuzz build.
+
+// The redactor names two of that crate's types.
+extern crate self as antiphon_local;
+
+mod files;
+mod redacting;
+mod words;
+
+#[allow(dead_code, unused_imports, reason = "the gateway uses the rest")]
+#[path = "../../../pipeline/gateway/src/redaction/mod.rs"]
+mod redaction;
+
+#[path = "../../../server/src/http/json.rs"]
+mod json;
+
+#[path = "../../../server/src/bench/wav/riff.rs"]
+mod riff;
+
+use std::collections::BTreeMap;
+
+pub use antiphon_providers::fuzzing::replies as vendors;
+pub use antiphon_telephony::fuzzing::{rtp, sdp, sip};
+pub use files::files;
+use redacting::{Entity, NameFinder};
+pub use words::understanding;
+
+/// The redactor's errors name their provider.
+const NAME: &str = "gateway";
+
+/// A fuzz target's name, and what it calls.
+pub type Target = (&'static str, fn(&[u8]));
+
+/// All of them.
+pub const TARGETS: [Target; 9] = [
+    ("files", files),
+    ("rtp", rtp),
+    ("sdp", sdp),
+    ("sip", sip),
+    ("text", text),
+    ("tools", tools),
+    ("understanding", understanding),
+    ("vendors", vendors),
+    ("web", web),
+];
+
+/// Speakable text and redaction.
+pub fn text(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    words::speak(&text);
+    redacting::redact(&text);
+}
+
+/// A tool's SQL, paths and templates on the first line, and its service's reply on the others.
+pub fn tools(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    let (written, reply) = text.split_once('\n').unwrap_or((&text, ""));
+    antiphon_tools::fuzzing::statements(&text);
+    antiphon_tools::fuzzing::reply(written, reply);
+}
+
+/// What a browser, Twilio or a client of the API sends.
+pub fn web(data: &[u8]) {
+    #[derive(serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    #[expect(dead_code, reason = "it has a field of each kind that the API's bodies have")]
+    struct Body {
+        to: String,
+        interrupt: Option<bool>,
+        limit: Option<u32>,
+        messages: Option<Vec<Body>>,
+        variables: Option<BTreeMap<String, String>>,
+    }
+    antiphon_telephony::fuzzing::browser(data);
+    let _ = antiphon_telephony::TwilioMessage::parse(&String::from_utf8_lossy(data));
+    let _ = json::parse::<Body>(data);
+}
