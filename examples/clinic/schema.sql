@@ -34,10 +34,3 @@ CREATE TABLE timetable (
 CREATE TABLE holidays (
     day TEXT PRIMARY KEY
 );
-
-CREATE TABLE messages (
-    id      INTEGER PRIMARY KEY,
-    left_at TEXT NOT NULL,
-    phone   TEXT,
-    message TEXT NOT NULL
-);

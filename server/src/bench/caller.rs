@@ -1,9 +1,10 @@
 //! The caller's part in one call.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use antiphon_audio::{ClipId, FRAME, Line, LineEvent, SampleRate};
+use antiphon_audio::{ClipId, FRAME, Line, LineEvent, SampleRate, tones};
 
 use super::earpiece::{Earpiece, Timing};
 use super::recordings::Recording;
@@ -16,24 +17,39 @@ const AHEAD: Duration = Duration::from_millis(200);
 /// A reply is over after this much silence.
 const REPLY_OVER: Duration = Duration::from_millis(1_500);
 const LONGEST_REPLY: Duration = Duration::from_secs(120);
+const LONGEST_TAPE: Duration = Duration::from_secs(4 * 3_600);
 
-pub(super) struct Caller<'a> {
+pub struct Caller<'a> {
     line: Line,
     patience: Duration,
     background: &'a [i16],
     /// What is left to queue of the recording that is being said.
-    saying: &'a [i16],
+    saying: VecDeque<i16>,
     queued: usize,
     /// The count of samples that have left, and when the last of them did.
     sent: (usize, Instant),
     earpiece: Earpiece,
+    reply_over: Duration,
+    /// All that has been heard, if it is kept.
+    tape: Option<Vec<i16>>,
     dropped: bool,
 }
 
 impl<'a> Caller<'a> {
     pub fn new(line: Line, background: &'a [i16], patience: Duration) -> Self {
         let (sent, earpiece) = ((0, Instant::now()), Earpiece::default());
-        Self { line, patience, background, saying: &[], queued: 0, sent, earpiece, dropped: false }
+        let (saying, reply_over) = (VecDeque::new(), REPLY_OVER);
+        Self { line, patience, background, saying, queued: 0, sent, earpiece, reply_over, tape: None, dropped: false }
+    }
+
+    /// Keeps what it hears, and takes this much silence for the end of a reply.
+    pub fn taping(self, reply_over: Duration) -> Self {
+        Self { reply_over, tape: Some(Vec::new()), ..self }
+    }
+
+    /// The agent's side of the call so far, at 8 kHz.
+    pub fn tape(&self) -> &[i16] {
+        self.tape.as_deref().unwrap_or_default()
     }
 
     pub async fn hear_greeting(&mut self) {
@@ -42,20 +58,37 @@ impl<'a> Caller<'a> {
     }
 
     /// `None` if the call ended before the recording did.
-    pub async fn ask(&mut self, recording: &'a Recording) -> Option<Timing> {
+    pub async fn ask(&mut self, recording: &Recording) -> Option<Timing> {
         let speech = self.say(recording).await?;
-        self.hear_reply_begin(speech.end).await;
-        self.hear_reply_end().await;
-        Some(self.earpiece.time_reply(&speech))
+        Some(self.hear_reply(speech).await)
     }
 
-    pub async fn ask_and_interrupt(&mut self, first: &'a Recording, second: &'a Recording) -> Option<Timing> {
+    /// `None` if the call had ended already.
+    pub async fn press(&mut self, keys: &str) -> Option<Timing> {
+        let began = Instant::now();
+        self.line.send_keys(keys);
+        let is_pressed = !self.dropped;
+        self.carry_until(tones::length_of_keys(keys), |_| false).await;
+        // A reply may begin while the last key is still down, so it has no latency to speak of.
+        let timing = Timing { latency_ms: None, ..self.hear_reply(began..began).await };
+        is_pressed.then_some(timing)
+    }
+
+    pub async fn ask_and_interrupt(&mut self, first: &Recording, second: &Recording) -> Option<Timing> {
         let question = self.say(first).await?;
         self.hear_reply_begin(question.end).await;
         let interruption = self.say(second).await?;
         self.hear_reply_begin(interruption.end).await;
         self.hear_reply_end().await;
         Some(self.earpiece.time_stop(&interruption))
+    }
+
+    /// Listens, and says nothing, until `work` is done. `None` if the call ends first.
+    pub async fn carry_while<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            done = work => Some(done),
+            () = self.carry_until(LONGEST_TAPE, |_| false) => None,
+        }
     }
 
     pub fn was_dropped(&self) -> bool {
@@ -70,9 +103,9 @@ impl<'a> Caller<'a> {
     }
 
     /// Gives the times at which its first and last speech samples were spoken.
-    async fn say(&mut self, recording: &'a Recording) -> Option<Range<Instant>> {
+    async fn say(&mut self, recording: &Recording) -> Option<Range<Instant>> {
         let first = self.queued;
-        self.saying = &recording.samples;
+        self.saying = recording.samples.clone().into();
         Some(self.spoken_at(first + recording.speech.start).await?..self.spoken_at(first + recording.speech.end).await?)
     }
 
@@ -84,12 +117,19 @@ impl<'a> Caller<'a> {
         at.checked_sub(RATE.duration(count.checked_sub(sample)?))
     }
 
+    async fn hear_reply(&mut self, speech: Range<Instant>) -> Timing {
+        self.hear_reply_begin(speech.end).await;
+        self.hear_reply_end().await;
+        self.earpiece.time_reply(&speech)
+    }
+
     async fn hear_reply_begin(&mut self, after: Instant) {
         self.carry_until(self.patience, |caller| caller.earpiece.last_sound().is_some_and(|last| last > after)).await;
     }
 
     async fn hear_reply_end(&mut self) {
-        let is_over = |caller: &Self| caller.earpiece.last_sound().is_none_or(|last| last.elapsed() > REPLY_OVER);
+        let is_over =
+            |caller: &Self| caller.earpiece.last_sound().is_none_or(|last| last.elapsed() > caller.reply_over);
         self.carry_until(LONGEST_REPLY, is_over).await;
     }
 
@@ -109,8 +149,15 @@ impl<'a> Caller<'a> {
 
     fn on_event(&mut self, event: LineEvent) {
         match event {
-            // What the jitter buffer makes up was never on the wire.
-            LineEvent::Heard(heard) if heard.sequence.is_some() => self.earpiece.hear(heard.arrived, &heard.frame),
+            LineEvent::Heard(heard) => {
+                if let Some(tape) = self.tape.as_mut().filter(|tape| tape.len() < RATE.samples(LONGEST_TAPE)) {
+                    tape.extend(heard.frame.samples());
+                }
+                // What the jitter buffer makes up was never on the wire.
+                if heard.sequence.is_some() {
+                    self.earpiece.hear(heard.arrived, &heard.frame);
+                }
+            }
             LineEvent::Sent(sent) => {
                 self.sent = sent.progress.map_or(self.sent, |progress| (RATE.samples(progress.played), sent.at));
             }
@@ -122,10 +169,10 @@ impl<'a> Caller<'a> {
         while self.queued < self.sent.0 + RATE.samples(AHEAD) {
             let positions = self.queued..self.queued + RATE.samples(FRAME);
             let mut frame: Vec<_> = positions.map(|at| self.background[at % self.background.len()]).collect();
-            let (now, later) = self.saying.split_at(frame.len().min(self.saying.len()));
-            frame.iter_mut().zip(now).for_each(|(mixed, &spoken)| *mixed = mixed.saturating_add(spoken));
+            let spoken = self.saying.drain(..frame.len().min(self.saying.len()));
+            frame.iter_mut().zip(spoken).for_each(|(mixed, spoken)| *mixed = mixed.saturating_add(spoken));
             self.line.playout.play(MICROPHONE, &frame);
-            (self.saying, self.queued) = (later, self.queued + frame.len());
+            self.queued += frame.len();
         }
     }
 }

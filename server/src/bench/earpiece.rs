@@ -17,7 +17,7 @@ const MID_SPEECH: Duration = Duration::from_millis(100);
 
 /// What one turn showed.
 #[derive(Debug, Default, PartialEq, Serialize)]
-pub(super) struct Timing {
+pub struct Timing {
     /// The agent began to speak while the caller was still speaking.
     pub cut_in: bool,
     pub unanswered: bool,

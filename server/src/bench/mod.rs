@@ -4,17 +4,17 @@ mod caller;
 mod earpiece;
 mod recordings;
 mod report;
-mod wav;
+pub mod wav;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use antiphon_telephony::{Dial, Media, SipTarget};
-use caller::Caller;
+pub use caller::Caller;
 use clap::value_parser;
 use futures_util::future::join_all;
-use recordings::Recording;
+pub use recordings::{Recording, hiss};
 use report::{Outcome, Report};
 use tokio_util::sync::CancellationToken;
 
@@ -62,7 +62,7 @@ pub struct Args {
     json: bool,
 }
 
-fn sip_user(text: &str) -> Result<String, &'static str> {
+pub fn sip_user(text: &str) -> Result<String, &'static str> {
     let plain = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-_.".contains(&byte));
     plain.then(|| text.to_owned()).ok_or("expected letters, digits and + - _ .")
 }
@@ -82,7 +82,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let recordings = recordings::load(&args.speech).map_err(Failure::Usage)?;
     let background = match &args.noise {
         Some(path) => recordings::noise(path, &recordings, args.noise_snr).map_err(Failure::Usage)?,
-        None => recordings::hiss(),
+        None => hiss(),
     };
     let (target, user, password) = (args.target.clone(), args.user.clone(), args.password.clone());
     let dial = Dial { target, user, password, patience: Duration::from_secs(args.patience) };
@@ -123,7 +123,7 @@ impl Bench {
         outcome
     }
 
-    async fn converse<'a>(&'a self, caller: &mut Caller<'a>, call_id: &str, outcome: &mut Outcome) {
+    async fn converse(&self, caller: &mut Caller<'_>, call_id: &str, outcome: &mut Outcome) {
         caller.hear_greeting().await;
         let wanted = (self.args.turns as usize - outcome.turns.len()).min(self.args.turns_per_call as usize);
         for taken in 0..wanted {

@@ -26,7 +26,7 @@ const GAP_BLOCKS: usize = 8;
 const QUIETEST_PEAK: f32 = 100.0;
 
 #[derive(Debug)]
-pub(super) struct Recording {
+pub struct Recording {
     pub name: String,
     pub samples: Vec<i16>,
     pub speech: Range<usize>,
@@ -42,7 +42,7 @@ struct Label {
 pub(super) fn load(paths: &[PathBuf]) -> Result<Vec<Recording>, String> {
     let mut recordings = Vec::new();
     for path in paths {
-        let found = if path.is_dir() { in_folder(path)? } else { vec![Recording::read(path, None)?] };
+        let found = if path.is_dir() { in_folder(path)? } else { vec![Recording::read(path)?] };
         if found.is_empty() {
             return Err(format!("{}: there is no recording in it", path.display()));
         }
@@ -57,7 +57,7 @@ fn in_folder(folder: &Path) -> Result<Vec<Recording>, String> {
         let wrong = |cause: &dyn std::fmt::Display| format!("{}: {cause}", labels.display());
         let text = std::fs::read_to_string(&labels).map_err(|cause| wrong(&cause))?;
         let listed: Vec<Label> = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|c| wrong(&c))?;
-        return listed.iter().map(|label| Recording::read(&folder.join(&label.file), Some(label))).collect();
+        return listed.iter().map(|label| Recording::labelled(&folder.join(&label.file), label)).collect();
     }
     let entries = folder.read_dir().map_err(|cause| format!("{}: {cause}", folder.display()))?;
     // macOS leaves a `._NAME.wav` beside each file on some volumes.
@@ -65,25 +65,38 @@ fn in_folder(folder: &Path) -> Result<Vec<Recording>, String> {
     let mut files: Vec<_> = visible.map(|entry| entry.path()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wav")));
     files.sort();
-    files.iter().map(|file| Recording::read(file, None)).collect()
+    files.iter().map(|file| Recording::read(file)).collect()
 }
 
 impl Recording {
-    fn read(path: &Path, label: Option<&Label>) -> Result<Self, String> {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        Self::of(name_of(path), wav::read(path)?).map_err(|cause| format!("{}: {cause}", path.display()))
+    }
+
+    /// The speech in sound at 8 kHz.
+    pub fn of(name: String, samples: Vec<i16>) -> Result<Self, &'static str> {
+        Ok(Self::around(find_speech(&samples).ok_or("it is silent")?, name, &samples))
+    }
+
+    fn labelled(path: &Path, label: &Label) -> Result<Self, String> {
         let samples = wav::read(path)?;
         let sample_at = |seconds: f64| (seconds * f64::from(RATE.hz())).round() as usize;
-        let speech = match label {
-            Some(label) => Some(sample_at(label.speech_start)..sample_at(label.speech_end))
-                .filter(|speech| !speech.is_empty() && speech.end <= samples.len() + RATE.samples(BLOCK))
-                .ok_or("its `speech_start` and `speech_end` are not seconds within it"),
-            None => find_speech(&samples).ok_or("it is silent"),
-        };
-        let speech = speech.map_err(|cause| format!("{}: {cause}", path.display()))?;
+        let speech = sample_at(label.speech_start)..sample_at(label.speech_end);
+        if speech.is_empty() || speech.end > samples.len() + RATE.samples(BLOCK) {
+            return Err(format!("{}: its `speech_start` and `speech_end` are not seconds within it", path.display()));
+        }
+        Ok(Self::around(speech, name_of(path), &samples))
+    }
+
+    fn around(speech: Range<usize>, name: String, samples: &[i16]) -> Self {
         let end = (speech.end + RATE.samples(TAIL)).min(samples.len());
         let start = speech.start.saturating_sub(RATE.samples(LEAD_IN)).min(end);
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, samples: samples[start..end].to_vec(), speech: speech.start - start..speech.end - start })
+        Self { name, samples: samples[start..end].to_vec(), speech: speech.start - start..speech.end - start }
     }
+}
+
+fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn rms<'a>(samples: impl IntoIterator<Item = &'a i16>) -> f32 {
@@ -123,7 +136,7 @@ fn find_speech(samples: &[i16]) -> Option<Range<usize>> {
 }
 
 /// The faint noise of a quiet line. Digital silence would make the end of speech easier to hear than it ever is.
-pub(super) fn hiss() -> Vec<i16> {
+pub fn hiss() -> Vec<i16> {
     let mut random = fastrand::Rng::with_seed(1);
     (0..RATE.samples(Duration::from_secs(10))).map(|_| random.i16(-20..=20)).collect()
 }
