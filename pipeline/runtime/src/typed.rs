@@ -1,5 +1,6 @@
 //! A call with no sound: the same engine, dialog and language models, and a voice that takes no time.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,11 +13,12 @@ use antiphon_dialog::Options;
 use antiphon_local::Models;
 use antiphon_providers::ProviderError;
 use antiphon_tools::StandIn;
+use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinHandle;
 
 use crate::mute::Mute;
-use crate::{Agent, Call, CallInfo, CallRecord, Delays, Node, TurnRecord, Update};
+use crate::{Agent, Call, CallInfo, CallRecord, Delays, Direction, MessageSink, Node, TurnRecord, Update};
 
 /// The world in which typed calls take place.
 #[derive(Clone, Default)]
@@ -30,14 +32,34 @@ pub struct TypedOptions {
 }
 
 /// What happens when a typed call is to be transferred.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Transfers {
     /// The agent knows that the line cannot transfer.
+    #[default]
     Unavailable,
     /// The call ends as transferred.
     Answered,
     /// The call comes back.
     Failed,
+}
+
+/// The other party of a typed call, and their line.
+#[derive(Clone, Default)]
+pub struct TypedCaller {
+    /// Their number.
+    pub number: String,
+    /// What becomes of a transfer.
+    pub transfers: Transfers,
+    /// The call's own variables.
+    pub variables: BTreeMap<String, String>,
+    /// The agent calls them.
+    pub is_out: bool,
+    /// Voicemail answers then.
+    pub is_machine: bool,
+    /// The call comes back from a transfer of the agent's.
+    pub came_back: bool,
+    /// Where their messages are kept.
+    pub messages_to: Option<Arc<dyn MessageSink>>,
 }
 
 /// An agent that takes typed calls.
@@ -80,10 +102,24 @@ impl TypedAgent {
 
     /// Starts a call from this number.
     pub fn call(&self, from: String, transfers: Transfers) -> TypedCall {
-        let greets = self.0.settings().lines.0.iter().any(|(line, ..)| *line == antiphon_core::Stored::Greeting);
-        let (to, began) = (self.0.file.name.clone(), Instant::now());
-        let info = CallInfo { transport: "chat", sip_call_id: None, from, to, traceparent: None, began };
-        let call = Call::new(self.0.clone(), Arc::new(Node::new(false, Delays::default())), info);
+        self.call_as(TypedCaller { number: from, transfers, ..TypedCaller::default() })
+    }
+
+    /// Starts a call with this party.
+    pub fn call_as(&self, caller: TypedCaller) -> TypedCall {
+        let TypedCaller { number, transfers, variables, is_out, is_machine, came_back, messages_to } = caller;
+        let (script, name) = (&self.0.file.script, self.0.file.name.clone());
+        let takes_messages = script.unmatched.as_ref().and_then(|unmatched| unmatched.message);
+        let first_flow = if came_back { script.start.came_back.or(takes_messages) } else { script.start.inbound };
+        let is_stored = self.0.settings().lines.0.iter().any(|(line, ..)| *line == antiphon_core::Stored::Greeting);
+        let greets = is_out || is_stored || script.start.greeting.is_some() || first_flow.is_some();
+        let has_notice = self.0.file.recording_notice.is_some() && !(is_out && is_machine);
+        let hello = is_out.then_some(if is_machine { "Please leave a message after the tone." } else { "Hello?" });
+        let (direction, from, to) = if is_out { (Direction::Out, name, number) } else { (Direction::In, number, name) };
+        let info = CallInfo { transport: "chat", direction, from, to, variables, ..CallInfo::default() };
+        let mut call = Call::new(self.0.clone(), Arc::new(Node::new(false, Delays::default())), info);
+        call.set_came_back(came_back);
+        messages_to.into_iter().for_each(|sink| call.keep_messages_in(sink));
         let (line, end, source) = line(SampleRate::NARROW, SampleRate::NARROW);
         let (finished, turns) = mpsc::channel(8);
         let watch = move |update: Update| {
@@ -93,7 +129,7 @@ impl TypedAgent {
         };
         let targets = (transfers != Transfers::Unavailable).then(|| end.take_transfers());
         let (played, switched) = (play_at_once(source, end.clone()), switch(end.clone(), targets, transfers));
-        let hints = call.hints();
+        let (hints, record) = (call.hints(), call.record());
         let call = tokio::spawn(async move {
             tokio::select! {
                 record = call.run(line, watch, std::future::pending()) => record,
@@ -101,7 +137,7 @@ impl TypedAgent {
                 never = switched => never,
             }
         });
-        TypedCall { end, turns, greets, hints, call }
+        TypedCall { end, turns, greets, has_notice, hello, hints, record, call }
     }
 }
 
@@ -111,14 +147,26 @@ pub struct TypedCall {
     /// Turns are taken one at a time, so at most a greeting and a goodbye wait here besides.
     turns: mpsc::Receiver<TurnRecord>,
     greets: bool,
+    has_notice: bool,
+    /// What a call out is answered with.
+    hello: Option<&'static str>,
+    record: Arc<Mutex<CallRecord>>,
     hints: watch::Receiver<String>,
     call: JoinHandle<CallRecord>,
 }
 
 impl TypedCall {
-    /// The greeting, if the agent has one. Ask before the first message.
+    /// The agent's recording notice and opening as one turn, if it has either. Ask before the first message.
     pub async fn greeting(&mut self) -> Option<TurnRecord> {
-        if std::mem::take(&mut self.greets) { self.next().await } else { None }
+        self.hello.take().into_iter().for_each(|hello| self.end.report(LineEvent::Typed(hello.to_owned())));
+        let notice = if std::mem::take(&mut self.has_notice) { self.next().await } else { None };
+        let opening = if std::mem::take(&mut self.greets) { self.next().await } else { None };
+        match (notice, opening) {
+            (Some(notice), Some(opening)) => {
+                Some(TurnRecord { agent_text: format!("{} {}", notice.agent_text, opening.agent_text), ..opening })
+            }
+            (notice, opening) => opening.or(notice),
+        }
     }
 
     /// Sends a message that is not blank, and waits for the reply. `None` if the call has ended.
@@ -136,6 +184,11 @@ impl TypedCall {
     /// Waits for what the agent says unasked, as after a failed transfer. `None` once the call has ended.
     pub async fn next(&mut self) -> Option<TurnRecord> {
         self.turns.recv().await
+    }
+
+    /// The call's record so far.
+    pub fn record(&self) -> CallRecord {
+        self.record.lock().clone()
     }
 
     /// What a recogniser would be told to expect now.

@@ -2,11 +2,12 @@
 
 use antiphon_providers::UpstreamTiming;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::milliseconds;
 
 /// The four waits that are ours alone, in milliseconds. One that did not happen is `None`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct HandOffs {
     /// From the arrival of the packet that completed the pause until the final transcript was asked for.
@@ -20,7 +21,7 @@ pub struct HandOffs {
 }
 
 /// One of the gateway's stages.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct GatewayRecord {
     /// When it began.
@@ -34,7 +35,7 @@ pub struct GatewayRecord {
 }
 
 /// Where the wait for the first token went, in milliseconds. What the vendor did not say is `None`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct FirstTokenSplit {
     /// The part that the vendor does not account for.

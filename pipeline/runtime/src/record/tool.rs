@@ -3,20 +3,32 @@
 use antiphon_core::Moment;
 use antiphon_dialog::ToolRun;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
 
-use super::{milliseconds, milliseconds_after};
+use super::{Allowance, bounds, milliseconds, milliseconds_after};
 
 /// One run of a tool.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct ToolRecord {
     /// Its name in the agent file.
     pub name: String,
-    /// What it was given. That is for scripted calls, and is neither stored nor served.
-    #[serde(skip)]
-    pub arguments: serde_json::Value,
+    /// What it was given.
+    #[serde(default)]
+    pub arguments: Value,
     /// `ok`, or the branch that it took.
     pub result: String,
+    /// The status of an HTTP reply.
+    pub status: Option<u16>,
+    /// What it returned.
+    #[serde(default)]
+    pub rows: Vec<Value>,
+    /// Why it did not work.
+    pub detail: Option<String>,
+    /// Its arguments or rows were too large to keep whole.
+    #[serde(default)]
+    pub cut: bool,
     /// It may have changed something.
     pub writes: bool,
     /// When it began.
@@ -26,10 +38,15 @@ pub struct ToolRecord {
 }
 
 impl ToolRecord {
-    pub(crate) fn new(run: &ToolRun, began: Moment, last_sample: Moment) -> Self {
+    pub(crate) fn new(run: &ToolRun, began: Moment, last_sample: Moment, allowance: &mut Allowance) -> Self {
+        let (arguments, rows) = (bounds::value(&run.arguments), allowance.rows(&run.outcome.rows));
         Self {
             name: run.name.clone(),
-            arguments: run.arguments.clone(),
+            cut: arguments != run.arguments || rows.len() < run.outcome.rows.len(),
+            arguments,
+            rows,
+            status: run.outcome.status,
+            detail: run.outcome.detail.clone(),
             result: run.result.clone(),
             writes: run.writes,
             start_ms: milliseconds_after(last_sample, began),

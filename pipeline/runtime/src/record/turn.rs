@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 
 use antiphon_core::{Interval, Moment, Sequel, Stage, Timing, TurnReport};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
 
 use super::explanation::explain;
-use super::{FirstTokenSplit, GatewayRecord, HandOffs, ToolRecord, milliseconds, milliseconds_after};
+use super::{FirstTokenSplit, GatewayRecord, HandOffs, ScoreRecord, ToolRecord, milliseconds, milliseconds_after};
 use crate::Agent;
 
 /// The caller's words and the agent's reply. Times in it count from the caller's last speech sample.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct TurnRecord {
     /// Unique in the call, and rising.
@@ -28,12 +30,32 @@ pub struct TurnRecord {
     /// The tools that ran for it.
     #[serde(default)]
     pub tools: Vec<ToolRecord>,
+    /// The flow that the turn was in.
+    pub flow: Option<String>,
+    /// The step whose question the caller was answering, as `flow.step`.
+    pub asked: Option<String>,
+    /// What was made of their words or keys.
+    pub understood: Option<Value>,
+    /// The router's best matches for their words, best first. Empty if it was not asked.
+    #[serde(default)]
+    pub scores: Vec<ScoreRecord>,
+    /// The language of the reply, such as `es`.
+    pub language: Option<String>,
+    /// Each request as it was handed to the LLM's client, if the agent's file has `record_llm_requests`.
+    #[serde(default)]
+    pub llm_requests: Vec<Value>,
     /// The flow's step at which the reply left the call, as `flow.step`.
     pub step: Option<String>,
     /// The outcome that the reply reached.
     pub outcome: Option<String>,
     /// `hang_up` or `transfer`, if the reply asked for one.
     pub then: Option<String>,
+    /// The name of that transfer's target in the agent's file.
+    pub target: Option<String>,
+    /// Its URI at that hour.
+    pub target_uri: Option<String>,
+    /// The keys that the agent sent after the reply.
+    pub keys_sent: Option<String>,
     /// The turn is over. Only a write that outlasts it can still be added.
     pub finished: bool,
     /// The reply was not played to its end.
@@ -78,7 +100,7 @@ pub struct TurnRecord {
 }
 
 /// One stage of a turn.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct StageRecord {
     /// When it began.
@@ -103,7 +125,7 @@ pub struct StageRecord {
 }
 
 /// What working ahead of the commit gained and cost.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct SpeculationRecord {
     /// The attempts that were made.
@@ -123,7 +145,7 @@ pub struct SpeculationRecord {
 }
 
 /// An attempt that did not answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct LostRecord {
     /// When it began.
@@ -137,6 +159,20 @@ pub struct LostRecord {
 }
 
 impl TurnRecord {
+    /// A copy with no tool's data or request: one that the caller may be shown.
+    pub fn without_details(&self) -> Self {
+        let mut turn = self.clone();
+        turn.drop_details();
+        turn
+    }
+
+    pub(super) fn drop_details(&mut self) {
+        (self.understood, self.scores, self.llm_requests, self.target_uri, self.keys_sent) = Default::default();
+        for tool in &mut self.tools {
+            (tool.arguments, tool.rows, tool.detail) = Default::default();
+        }
+    }
+
     pub(crate) fn new(report: &TurnReport, agent: &Agent, trace_id: Option<String>) -> Self {
         let budget = &agent.file.budget;
         let said = Self {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use antiphon_dialog::{Link, Lookup, Source, ToolRun};
+use antiphon_dialog::{Link, Lookup, Message, Source, ToolRun};
 use antiphon_gateway::{Reply, Session, Stamps};
 use antiphon_providers::{ChatRequest, Job, LlmEvent, Urgency, Usage};
 use parking_lot::Mutex;
@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{TextError, TextRequest};
 use crate::Agent;
 use crate::gateway::stamp_lookup;
+use crate::record::MessageTaker;
 
 /// Tokens that wait for the dialog. When it is full, the model waits.
 const TOKEN_QUEUE: usize = 64;
@@ -165,6 +166,12 @@ impl Link for TextLink<'_> {
 
     async fn ran(&self, run: ToolRun) {
         self.notes.lock().tools.push(run.name);
+    }
+
+    async fn keep_message(&self, message: Message) -> bool {
+        let taker =
+            MessageTaker { sink: self.request.messages_to.clone(), from: self.request.from.clone(), call: None };
+        taker.take(self.agent, message).await
     }
 
     fn traceparent(&self) -> Option<String> {

@@ -2,13 +2,15 @@
 
 mod link;
 
+use std::sync::Arc;
+
 use antiphon_dialog::{Caller, Input, Sequel, Source, State};
 use antiphon_gateway::{Redactor, Stamps};
 use antiphon_providers::{Message, Usage};
 use link::TextLink;
 use tokio::sync::mpsc;
 
-use crate::Agent;
+use crate::{Agent, MessageSink};
 
 /// What a conversation's messages do not say: where its flow stands, what its tools have done, and its placeholders.
 pub struct TextState {
@@ -17,7 +19,7 @@ pub struct TextState {
 }
 
 /// A conversation that ends with the caller's words.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct TextRequest {
     /// Speakers alternate. A first message from the system is added to the agent's prompt.
     pub messages: Vec<Message>,
@@ -27,6 +29,8 @@ pub struct TextRequest {
     pub max_tokens: Option<u32>,
     /// The W3C trace context to pass to the LLM and the tools.
     pub traceparent: Option<String>,
+    /// Where messages for staff are kept.
+    pub messages_to: Option<Arc<dyn MessageSink>>,
 }
 
 /// How a reply ended.
@@ -73,7 +77,7 @@ impl Agent {
             Some(earlier) => (earlier.dialog.clone(), earlier.redactor.as_ref().map(Redactor::fork)),
             None => {
                 let (call_id, from) = (uuid::Uuid::now_v7().to_string(), request.from.clone());
-                let caller = Caller { call_id, from, now: jiff::Timestamp::now(), can_transfer: false };
+                let caller = Caller { call_id, from, now: jiff::Timestamp::now(), ..Caller::default() };
                 let is_opening = request.messages.len() == 1;
                 let state = if is_opening { self.responder.start(caller) } else { self.responder.join(caller) };
                 (state, self.gateway.redactor())
