@@ -2,9 +2,10 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use antiphon_agent::AgentFile;
-use antiphon_runtime::{Models, Transfers, TurnRecord, TypedAgent, TypedCall, TypedOptions};
+use antiphon_runtime::{CallRecord, Models, TurnRecord, TypedAgent, TypedCall, TypedCaller, TypedOptions};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
@@ -23,7 +24,7 @@ pub struct Args {
     /// Print the greeting, then each reply, as a line of JSON.
     #[arg(long)]
     json: bool,
-    /// The folder for call records and agents' databases.
+    /// The folder for call records, messages and agents' databases.
     #[arg(long, value_name = "DIR", default_value = "data", env = "ANTIPHON_DATA")]
     data: PathBuf,
     /// The caller's number.
@@ -32,15 +33,35 @@ pub struct Args {
     /// Fix the clock, in the agent's time zone, as in 2019-03-01T09:00.
     #[arg(long, value_name = "TIME")]
     now: Option<jiff::civil::DateTime>,
+    /// Give the call a variable of the agent's `[vars]`. It may be repeated.
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    var: Vec<(String, String)>,
+    /// Be called by the agent, and answer with "Hello?".
+    #[arg(long)]
+    out: bool,
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let _logs = Telemetry::logs_only();
     let file = AgentFile::load(&args.agent)?;
+    if let Some((name, _)) = args.var.iter().find(|(name, _)| !file.script.vars.contains_key(name)) {
+        return Err(Failure::Usage(format!("--var names {name:?}, which is not among the agent's [vars]")));
+    }
     let store = Store::open(&args.data, || ())?;
     let options = TypedOptions { data: args.data.clone(), now: args.now, stand_in: None };
     let agent = TypedAgent::load(file, &Models::new(), options).await?;
-    let mut chat = Chat { agent, from: args.from, call: None, store };
+    let caller = TypedCaller {
+        number: args.from,
+        variables: args.var.into_iter().collect(),
+        is_out: args.out,
+        messages_to: Some(Arc::new(store.inbox(|_| Vec::new(), || ()))),
+        ..TypedCaller::default()
+    };
+    let mut chat = Chat { agent, caller, call: None, store };
     let result = converse(&mut chat, args.json).await;
     chat.hang_up().await;
     chat.store.close();
@@ -53,7 +74,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 /// One call after another: a line that follows a goodbye begins the next.
 struct Chat {
     agent: TypedAgent,
-    from: String,
+    caller: TypedCaller,
     call: Option<TypedCall>,
     store: Store,
 }
@@ -61,7 +82,7 @@ struct Chat {
 impl Chat {
     async fn dial(&mut self) -> Option<TurnRecord> {
         self.hang_up().await;
-        self.call.insert(self.agent.call(self.from.clone(), Transfers::Unavailable)).greeting().await
+        self.call.insert(self.agent.call_as(self.caller.clone())).greeting().await
     }
 
     async fn reply(&mut self, message: &str) -> Option<TurnRecord> {
@@ -74,6 +95,11 @@ impl Chat {
         if reply.then.is_some() && call.next().await.is_none() {
             self.hang_up().await;
         }
+        // A message leads to its call, so that must be there even if this process is killed.
+        if let Some(mut record) = self.call.as_ref().map(TypedCall::record).filter(|call| !call.messages.is_empty()) {
+            record.end(jiff::Timestamp::now(), "server_lost");
+            self.keep(record).await;
+        }
         Some(reply)
     }
 
@@ -81,8 +107,12 @@ impl Chat {
         if let Some(call) = self.call.take()
             && let Some(record) = call.hang_up().await
         {
-            self.store.hold(std::sync::Arc::new(self.agent.for_the_store(record).await.into()));
+            self.keep(record).await;
         }
+    }
+
+    async fn keep(&self, record: CallRecord) {
+        self.store.hold(Arc::new(self.agent.for_the_store(record).await.into()));
     }
 }
 

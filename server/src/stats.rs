@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use antiphon_runtime::{CallRecord, StageRecord, TurnRecord};
 use serde::Serialize;
-use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 /// Each stage's key in the budget and its span's name, in the order in which they run.
 pub const STAGES: [(&str, &str); 6] = [
@@ -16,7 +16,8 @@ pub const STAGES: [(&str, &str); 6] = [
     ("rtp", "rtp.packetize"),
 ];
 
-#[derive(Debug, PartialEq, Serialize)]
+/// In milliseconds.
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
 pub struct Quantiles {
     count: usize,
     pub p50: f64,
@@ -34,58 +35,101 @@ impl Quantiles {
     }
 }
 
-#[derive(Serialize)]
-struct StageFigures<'a> {
-    stage: &'a str,
-    provider: Option<&'a str>,
-    model: Option<&'a str>,
+/// Figures over the newest calls of a period.
+#[derive(Serialize, ToSchema)]
+pub struct Stats {
+    calls: usize,
+    live_calls: usize,
+    /// Those that were timed.
+    turns: usize,
+    latency: Option<Quantiles>,
+    /// Turns that were `met`, `covered`, `held` and `missed`.
+    verdicts: BTreeMap<String, usize>,
+    /// Turns that were not met, by whose fault that was.
+    faults: BTreeMap<String, usize>,
+    stages: Vec<StageFigures>,
+    speculation: SpeculationFigures,
+}
+
+/// One provider's runs of one stage.
+#[derive(Serialize, ToSchema)]
+struct StageFigures {
+    stage: String,
+    provider: Option<String>,
+    model: Option<String>,
     ceiling_ms: f64,
-    actions: BTreeMap<&'a str, usize>,
+    /// How often each thing was done at the ceiling.
+    actions: BTreeMap<String, usize>,
     #[serde(flatten)]
-    durations: Option<Quantiles>,
+    durations: Quantiles,
+}
+
+/// Sums over the turns.
+#[derive(Serialize, ToSchema)]
+struct SpeculationFigures {
+    turns: usize,
+    hits: usize,
+    attempts: usize,
+    saved_ms: f64,
+    wasted_tokens: u64,
+    wasted_characters: usize,
+    wasted_ms: f64,
 }
 
 /// `calls` come newest first.
-pub fn summarize(calls: &[CallRecord]) -> Value {
+pub fn summarize(calls: &[CallRecord]) -> Stats {
     let turns: Vec<_> = calls.iter().flat_map(|call| &call.turns).filter(|turn| turn.budget.is_some()).collect();
-    let verdicts = ["met", "covered", "held", "missed"]
-        .map(|verdict| (verdict, turns.iter().filter(|turn| turn.budget.as_deref() == Some(verdict)).count()));
+    let mut verdicts = BTreeMap::from(["met", "covered", "held", "missed"].map(|verdict| (verdict.to_owned(), 0)));
+    verdicts.extend(tally(turns.iter().filter_map(|turn| turn.budget.as_ref())));
     let speculations = || turns.iter().filter_map(|turn| turn.speculation.as_ref());
-    json!({
-        "calls": calls.len(),
-        "live_calls": calls.iter().filter(|call| call.ended_at.is_none()).count(),
-        "turns": turns.len(),
-        "latency": Quantiles::of(turns.iter().filter_map(|turn| turn.latency_ms)),
-        "verdicts": BTreeMap::from(verdicts),
-        "stages": STAGES.iter().flat_map(|(_, span)| by_provider(span, &turns)).collect::<Vec<_>>(),
-        "speculation": {
-            "turns": speculations().count(),
-            "hits": speculations().filter(|turn| turn.hit).count(),
-            "attempts": speculations().map(|turn| turn.attempts).sum::<usize>(),
-            "saved_ms": speculations().map(|turn| turn.saved_ms).sum::<f64>(),
-            "wasted_tokens": speculations().map(|turn| u64::from(turn.wasted_tokens)).sum::<u64>(),
-            "wasted_characters": speculations().map(|turn| turn.wasted_characters).sum::<usize>(),
-            "wasted_ms": speculations().map(|turn| turn.wasted_ms).sum::<f64>(),
+    Stats {
+        calls: calls.len(),
+        live_calls: calls.iter().filter(|call| call.ended_at.is_none()).count(),
+        turns: turns.len(),
+        latency: Quantiles::of(turns.iter().filter_map(|turn| turn.latency_ms)),
+        verdicts,
+        faults: tally(turns.iter().filter_map(|turn| turn.fault.as_ref())),
+        stages: STAGES.iter().flat_map(|(_, span)| by_provider(span, &turns)).collect(),
+        speculation: SpeculationFigures {
+            turns: speculations().count(),
+            hits: speculations().filter(|turn| turn.hit).count(),
+            attempts: speculations().map(|turn| turn.attempts).sum(),
+            saved_ms: speculations().map(|turn| turn.saved_ms).sum(),
+            wasted_tokens: speculations().map(|turn| u64::from(turn.wasted_tokens)).sum(),
+            wasted_characters: speculations().map(|turn| turn.wasted_characters).sum(),
+            wasted_ms: speculations().map(|turn| turn.wasted_ms).sum(),
         },
-    })
+    }
 }
 
-fn by_provider<'a>(stage: &'a str, turns: &[&'a TurnRecord]) -> Vec<StageFigures<'a>> {
+fn tally<'a>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    names.for_each(|name| *counts.entry(name.clone()).or_default() += 1);
+    counts
+}
+
+fn by_provider(stage: &str, turns: &[&TurnRecord]) -> Vec<StageFigures> {
     let mut groups: BTreeMap<_, Vec<&StageRecord>> = BTreeMap::new();
     for ran in turns.iter().filter_map(|turn| turn.stages.get(stage)).filter(|ran| !ran.skipped) {
         groups.entry((ran.provider.as_deref(), ran.model.as_deref())).or_default().push(ran);
     }
-    let figures = groups.into_iter().map(|((provider, model), runs)| {
-        let mut actions = BTreeMap::new();
-        runs.iter().filter_map(|ran| ran.action.as_deref()).for_each(|name| *actions.entry(name).or_default() += 1);
-        let durations = Quantiles::of(runs.iter().map(|ran| ran.duration_ms));
-        StageFigures { stage, provider, model, ceiling_ms: runs[0].ceiling_ms, actions, durations }
+    let figures = groups.into_iter().filter_map(|((provider, model), runs)| {
+        Some(StageFigures {
+            stage: stage.to_owned(),
+            provider: provider.map(str::to_owned),
+            model: model.map(str::to_owned),
+            ceiling_ms: runs[0].ceiling_ms,
+            actions: tally(runs.iter().filter_map(|ran| ran.action.as_ref())),
+            durations: Quantiles::of(runs.iter().map(|ran| ran.duration_ms))?,
+        })
     });
     figures.collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]
@@ -109,7 +153,7 @@ mod tests {
         let turns = [turn(None, "a", 1.0), turn(Some("met"), "a", 90.0), turn(Some("missed"), "b", 400.0)];
         let call = json!({"id": "1", "agent": "x", "tenant": "t", "transport": "sip", "direction": "in", "from": "",
                           "to": "", "started_at": "2026-01-05T08:10:00Z", "recorded": false, "turns": turns});
-        let stats = summarize(&[serde_json::from_value(call).unwrap()]);
+        let stats = json!(summarize(&[serde_json::from_value(call).unwrap()]));
         assert_eq!(stats["verdicts"], json!({"met": 1, "covered": 0, "held": 0, "missed": 1}));
         assert_eq!((&stats["stages"][0]["count"], &stats["stages"][0]["p50"]), (&json!(1), &json!(90.0)));
         assert_eq!(stats["stages"][1]["actions"], json!({"raced": 1}));

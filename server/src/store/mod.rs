@@ -1,20 +1,35 @@
-//! Calls' records. They are held in memory until they are whole and written, and no call waits for the disk.
+//! What a server keeps: calls' records, messages, webhooks that are owed, idempotency keys and agents' switches.
+//!
+//! A record is held in memory until it is whole and written, and no call waits for the disk. All the rest is a promise
+//! to somebody, so its methods block until it is on the disk.
 
-mod database;
+mod calls;
+mod keys;
+mod messages;
+mod number;
+mod outbox;
 mod query;
+mod sql;
+mod sqlite;
+mod switches;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use antiphon_runtime::CallRecord;
-use database::Database;
+pub use calls::Ending;
+use jiff::Timestamp;
+pub use keys::Claim;
+pub use messages::MessageQuery;
+pub use outbox::Delivery;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 pub use query::{Before, Query};
+use sqlite::{Database, Survives};
 
 /// Calls that may wait for a disk that is failing. Past this, the oldest that has ended is dropped and counted.
 const MOST_HELD: usize = 100_000;
@@ -22,6 +37,7 @@ const FILE: &str = "calls.sqlite";
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 type SharedRecord = Arc<Mutex<CallRecord>>;
+type Owed = dyn Fn(&CallRecord) -> Vec<Delivery> + Send + Sync;
 
 #[derive(Default)]
 struct Held {
@@ -34,12 +50,21 @@ struct Held {
 struct Shared {
     held: Mutex<Held>,
     wake: Condvar,
+    debts: OnceLock<Debts>,
+}
+
+/// The webhooks that are owed for a call that has ended, and who is told once they are in the outbox.
+struct Debts {
+    owed: Box<Owed>,
+    on_stored: Box<dyn Fn() + Send + Sync>,
 }
 
 pub struct Store {
     folder: PathBuf,
     shared: Arc<Shared>,
     reader: Mutex<Database>,
+    /// For promises, which must not wait behind a search.
+    ledger: Arc<Mutex<Database>>,
     writer: Mutex<Option<JoinHandle<()>>>,
     on_dropped: Box<dyn Fn() + Send + Sync>,
 }
@@ -50,17 +75,27 @@ impl Store {
             format!("cannot use {} for data: {cause}; choose a folder with --data", folder.display())
         })?;
         let path = folder.join(FILE);
-        let (written, reader) = (Database::open(&path)?, Database::open(&path)?);
+        let (written, reader) = (Database::open(&path, Survives::Kill)?, Database::open(&path, Survives::Kill)?);
+        let ledger = Arc::new(Mutex::new(Database::open(&path, Survives::PowerCut)?));
         let shared = Arc::new(Shared::default());
         let watched = shared.clone();
         let writer = std::thread::spawn(move || write_changes(&watched, written));
         let (reader, writer) = (Mutex::new(reader), Mutex::new(Some(writer)));
-        Ok(Self { folder: folder.to_owned(), shared, reader, writer, on_dropped: Box::new(on_dropped) })
+        Ok(Self { folder: folder.to_owned(), shared, reader, ledger, writer, on_dropped: Box::new(on_dropped) })
     }
 
-    /// Ends the calls that were live when a server was killed.
-    pub fn end_lost_calls(&self) -> Result<(), String> {
-        self.reader.lock().end_lost_calls()
+    /// Ends the calls that were live when a server was killed, and keeps the webhooks that are `owed` for each.
+    pub fn end_lost_calls(&self, owed: impl Fn(&CallRecord) -> Vec<Delivery>) -> Result<(), String> {
+        self.ledger.lock().write(|sql| calls::end_lost(sql)?.iter().try_for_each(|call| outbox::add(sql, &owed(call))))
+    }
+
+    /// From now on, a call that has ended is written in one transaction with the webhooks that are `owed` for it.
+    pub fn owe_for_ended_calls(
+        &self,
+        owed: impl Fn(&CallRecord) -> Vec<Delivery> + Send + Sync + 'static,
+        on_stored: impl Fn() + Send + Sync + 'static,
+    ) {
+        let _ = self.shared.debts.set(Debts { owed: Box::new(owed), on_stored: Box::new(on_stored) });
     }
 
     pub fn recording(&self, id: &str) -> PathBuf {
@@ -100,11 +135,15 @@ impl Store {
         let mut found: BTreeMap<_, _> =
             matching.take(query.limit).map(|call| (call.id.clone(), call.clone())).collect();
         if !query.live {
-            for call in self.reader.lock().find(query)? {
-                found.entry(call.id.clone()).or_insert(call);
-            }
+            let add = |call: CallRecord| _ = found.entry(call.id.clone()).or_insert(call);
+            self.reader.lock().read(|sql| calls::scan(sql, query, Some(query.limit), add))?;
         }
         Ok(found.into_values().rev().take(query.limit).collect())
+    }
+
+    /// Counts the written calls that match, by how they ended. The query's limit is not heeded. It blocks.
+    pub fn endings(&self, query: &Query) -> Result<Vec<Ending>, String> {
+        self.reader.lock().read(|sql| calls::endings(sql, query))
     }
 
     /// Writes what is waiting. It blocks.
@@ -123,7 +162,7 @@ pub fn read_all(folder: &Path, query: &Query, each: impl FnMut(CallRecord)) -> R
     if !path.try_exists().map_err(|cause| format!("cannot read {}: {cause}", path.display()))? {
         return Err(format!("{} holds no calls; name the server's folder with --data", folder.display()));
     }
-    Database::open_to_read(&path)?.scan(query, None, each)
+    Database::open_to_read(&path)?.read(|sql| calls::scan(sql, query, None, each))
 }
 
 /// Transcripts are for the server's user alone.
@@ -138,11 +177,28 @@ fn write_changes(shared: &Shared, mut database: Database) {
         let (batch, is_last) = (std::mem::take(&mut held.unwritten), held.closing);
         let written = MutexGuard::unlocked(&mut held, || {
             let records: Vec<_> = batch.values().map(|record| record.lock().clone()).collect();
-            database.write(&records).map(|()| records)
+            let now = Timestamp::now();
+            let (debts, ended) = (shared.debts.get(), records.iter().filter(|call| call.ended_at.is_some()));
+            let owed: Vec<_> = ended.filter_map(|call| Some((debts?.owed)(call))).flatten().collect();
+            database.write(|sql| {
+                records.iter().try_for_each(|call| calls::put(sql, call, now))?;
+                outbox::add(sql, &owed)
+            })?;
+            if let Some(debts) = debts.filter(|_| !owed.is_empty()) {
+                (debts.on_stored)();
+            }
+            Ok::<_, String>(records)
         });
         match &written {
             Ok(records) => {
-                records.iter().filter(|call| call.ended_at.is_some()).for_each(|call| _ = held.calls.remove(&call.id));
+                for call in records.iter().filter(|call| call.ended_at.is_some()) {
+                    // A later copy may have taken its place.
+                    if held.calls.get(&call.id).is_some_and(|record| Arc::ptr_eq(record, &batch[&call.id])) {
+                        held.calls.remove(&call.id);
+                        // Written again, it would owe its webhooks again.
+                        held.unwritten.remove(&call.id);
+                    }
+                }
             }
             Err(error) if is_last => tracing::error!("{error}; the records of {} calls are lost", batch.len()),
             Err(error) => {

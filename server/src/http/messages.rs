@@ -1,0 +1,83 @@
+//! Messages for staff.
+
+use antiphon_runtime::MessageRecord;
+use axum::Json;
+use axum::extract::rejection::{PathRejection, QueryRejection};
+use axum::extract::{Path, Query as Parameters, State};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::calls::given;
+use super::{Problem, Routes, Shared};
+use crate::store::MessageQuery;
+
+const DEFAULT_PAGE: u32 = 50;
+const LARGEST_PAGE: u32 = 1_000;
+
+pub(super) fn routes() -> Routes {
+    Routes::new().routes(routes!(list)).routes(routes!(mark_done, reopen))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ListParameters {
+    /// Only those that are done, or only those that are open.
+    done: Option<bool>,
+    /// An agent's name.
+    agent: Option<String>,
+    /// The id of the call that left them.
+    call_id: Option<String>,
+    /// The most in a page.
+    #[param(minimum = 1, maximum = 1000, default = 50)]
+    limit: Option<u32>,
+    /// How many to pass over.
+    #[param(maximum = 2147483647)]
+    offset: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MessagePage {
+    messages: Vec<MessageRecord>,
+    /// How many match, on all pages.
+    total: usize,
+}
+
+/// List messages: the open ones first, urgent before routine and oldest first.
+#[utoipa::path(get, path = "/api/messages", operation_id = "list_messages", params(ListParameters),
+    responses((status = 200, description = "A page of messages", body = MessagePage)))]
+async fn list(
+    State(site): Shared,
+    parameters: Result<Parameters<ListParameters>, QueryRejection>,
+) -> Result<Json<MessagePage>, Problem> {
+    let ListParameters { done, agent, call_id, limit, offset } = parameters?.0;
+    let limit = limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=LARGEST_PAGE).contains(&limit) {
+        return Err(Problem::bad_request(format!("`limit` must be from 1 to {LARGEST_PAGE}; page on with `offset`")));
+    }
+    let (limit, offset) = (limit as usize, offset.unwrap_or(0) as usize);
+    let query = MessageQuery { tenant: None, agent: given(agent), call_id: given(call_id), done, limit, offset };
+    let (messages, total) = site.blocking(move |board| board.store.messages(&query)).await?;
+    Ok(Json(MessagePage { messages, total }))
+}
+
+/// Mark a message done.
+#[utoipa::path(post, path = "/api/messages/{id}/done", operation_id = "mark_message_done",
+    params(("id" = String, Path, description = "The message's id")),
+    responses((status = 200, description = "The message", body = MessageRecord)))]
+async fn mark_done(site: Shared, id: Result<Path<String>, PathRejection>) -> Result<Json<MessageRecord>, Problem> {
+    mark(site, id?.0, true).await
+}
+
+/// Open a message again.
+#[utoipa::path(delete, path = "/api/messages/{id}/done", operation_id = "reopen_message",
+    params(("id" = String, Path, description = "The message's id")),
+    responses((status = 200, description = "The message", body = MessageRecord)))]
+async fn reopen(site: Shared, id: Result<Path<String>, PathRejection>) -> Result<Json<MessageRecord>, Problem> {
+    mark(site, id?.0, false).await
+}
+
+async fn mark(State(site): Shared, id: String, done: bool) -> Result<Json<MessageRecord>, Problem> {
+    let message = site.blocking(move |board| board.store.mark_message(&id, done)).await?;
+    message.map(Json).ok_or(Problem::not_found("no message has this id"))
+}
