@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antiphon_agent::AgentFile;
-use antiphon_agent::scripted::{Act, At, Call, Check, Ends, Setting, Transfer, Turn};
-use antiphon_runtime::{Models, Transfers, TurnRecord, TypedAgent, TypedCall, TypedOptions};
+use antiphon_agent::scripted::{Act, At, Call, Called, Check, Ends, Setting, Transfer, Turn};
+use antiphon_runtime::{Models, Transfers, TurnRecord, TypedAgent, TypedCall, TypedCaller, TypedOptions};
 use antiphon_tools::{Context, Database, Statement};
 use tokio::time::timeout;
 
+use super::inbox::Inbox;
 use super::judge::{self, Reply, Run};
 use super::report::Played;
 use super::speech::Speech;
@@ -28,7 +29,8 @@ pub async fn play(
 ) -> Result<Played, String> {
     let (mut agent, setting) = (agent.clone(), &call.setting);
     let folder = tempfile::tempdir().map_err(|cause| format!("cannot make a scratch folder: {cause}"))?;
-    let is_scratch = database::make_scratch(&mut agent.tools.database, folder.path())?;
+    let is_scratch =
+        database::make_scratch(&mut agent.tools.database, args.scratch.as_deref().unwrap_or(folder.path()))?;
     let now = setting.now.unwrap_or_else(|| agent.script.time_zone.to_datetime(jiff::Timestamp::now()));
     let mut player = Player {
         setting,
@@ -36,11 +38,16 @@ pub async fn play(
         may_write: is_scratch || args.live,
         context: Context { caller: setting.from.clone(), now, ..Context::default() },
         stubs: Arc::new(Stubs::new(setting.stubs.clone(), args.live, is_scratch)),
+        inbox: Arc::new(Inbox::new(setting.messages_fail)),
         speech: None,
+        messages_seen: 0,
         last: Reply::default(),
         unprompted: None,
         played: Played::default(),
     };
+    if is_scratch && args.scratch.is_some() {
+        database::create(&player.database, &player.context).await?;
+    }
     for setup in &setting.setup {
         player.set_up(setup).await;
     }
@@ -56,11 +63,19 @@ pub async fn play(
         Transfer::Failed => Transfers::Failed,
         Transfer::Unavailable => Transfers::Unavailable,
     };
-    let mut line = agent.call(setting.from.clone(), transfers);
+    let mut line = agent.call_as(TypedCaller {
+        number: setting.from.clone(),
+        transfers,
+        variables: setting.variables.clone(),
+        is_out: setting.is_out,
+        is_machine: setting.answered_by == Called::Machine,
+        came_back: setting.came_back,
+        messages_to: Some(player.inbox.clone()),
+    });
     player.converse(&mut line, &call.turns).await?;
     line.hang_up().await;
     if player.played.faults.is_empty() {
-        player.check(&call.checks, &player.last.clone()).await;
+        player.check(&call.checks, &Reply { messages: player.inbox.since(0), ..player.last.clone() }).await;
     }
     Ok(player.played)
 }
@@ -71,6 +86,9 @@ struct Player<'a> {
     may_write: bool,
     context: Context,
     stubs: Arc<Stubs>,
+    inbox: Arc<Inbox>,
+    /// How many of its messages earlier replies have left.
+    messages_seen: usize,
     speech: Option<Speech>,
     last: Reply,
     /// What the agent has said unasked since the caller's last turn.
@@ -81,7 +99,7 @@ struct Player<'a> {
 impl Player<'_> {
     /// Stops at the first turn with a fault, since the rest would only fail because of it.
     async fn converse(&mut self, line: &mut TypedCall, turns: &[At<Turn>]) -> Result<(), String> {
-        self.unprompted = line.greeting().await.map(|greeting| self.hear(greeting, turns[0].line));
+        self.unprompted = line.greeting().await.map(|greeting| self.hear(greeting, line, turns[0].line));
         for turn in turns {
             if let Some(setup) = turn.it.setup.as_ref().filter(|_| self.played.faults.is_empty()) {
                 self.set_up(setup).await;
@@ -125,11 +143,14 @@ impl Player<'_> {
             self.played.fault(turn.line, "the call had ended before this turn".to_owned());
             return Ok(());
         };
-        let reply = self.hear(record, turn.line);
+        let reply = self.hear(record, line, turn.line);
         self.check(&turn.it.checks, &reply).await;
+        if reply.source == "llm" {
+            self.played.llm_replies.push(At { line: turn.line, it: self.played.faults.is_empty() });
+        }
         while self.last.ends == Ends::Transfer && self.setting.transfer == Transfer::Failed {
             let Some(record) = line.next().await else { break };
-            self.unprompted = Some(self.hear(record, turn.line));
+            self.unprompted = Some(self.hear(record, line, turn.line));
         }
         Ok(())
     }
@@ -141,7 +162,9 @@ impl Player<'_> {
     }
 
     /// Notes a reply, and holds it to what applies to every reply.
-    fn hear(&mut self, record: TurnRecord, line: usize) -> Reply {
+    fn hear(&mut self, record: TurnRecord, call: &TypedCall, line: usize) -> Reply {
+        let messages = self.inbox.since(self.messages_seen);
+        self.messages_seen += messages.len();
         let runs =
             record.tools.into_iter().map(|run| Run { name: run.name, arguments: run.arguments, result: run.result });
         self.last = Reply {
@@ -155,6 +178,12 @@ impl Player<'_> {
                 Some("transfer") => Ends::Transfer,
                 _ => Ends::No,
             },
+            understood: record.understood.unwrap_or_default(),
+            values: call.record().values.into_iter().collect(),
+            language: record.language.unwrap_or_else(|| self.last.language.clone()),
+            target: record.target.into_iter().chain(record.target_uri).collect(),
+            keys_sent: record.keys_sent.unwrap_or_default(),
+            messages,
         };
         self.played.note_reply(&self.last);
         for tool in self.stubs.take_refused() {

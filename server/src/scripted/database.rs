@@ -10,6 +10,16 @@ use rusqlite::{Connection, OpenFlags};
 pub fn make_scratch(database: &mut Option<Database>, folder: &Path) -> Result<bool, String> {
     let Some(Database::Sqlite { file, scripts }) = database else { return Ok(false) };
     let scratch = folder.join("scratch.db");
+    if file.as_ref().is_some_and(|real| real.canonicalize().is_ok_and(|real| scratch.canonicalize().ok() == Some(real)))
+    {
+        return Err(format!("{} is the agent's own database; give --scratch another folder", scratch.display()));
+    }
+    std::fs::create_dir_all(folder).map_err(|cause| format!("cannot make {}: {cause}", folder.display()))?;
+    for last in ["scratch.db", "scratch.db-wal", "scratch.db-shm"].map(|name| folder.join(name)) {
+        if last.exists() {
+            std::fs::remove_file(&last).map_err(|cause| format!("cannot remove {}: {cause}", last.display()))?;
+        }
+    }
     if let Some(real) = file.as_ref().filter(|_| scripts.is_empty()) {
         // Unlike copying the file, this takes in its write-ahead log, and is safe while a server writes.
         Connection::open_with_flags(real, OpenFlags::SQLITE_OPEN_READ_ONLY)
@@ -18,6 +28,11 @@ pub fn make_scratch(database: &mut Option<Database>, folder: &Path) -> Result<bo
     }
     *file = Some(scratch);
     Ok(true)
+}
+
+/// Makes and seeds the file, which would otherwise wait for the first SQL.
+pub async fn create(database: &Option<Database>, context: &Context) -> Result<(), String> {
+    run(database, &Statement::parse("SELECT 1")?, context).await.map(drop)
 }
 
 /// Runs a script's SQL as a tool, so that it reads and fails as the agent's own does.

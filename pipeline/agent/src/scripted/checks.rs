@@ -1,14 +1,32 @@
 //! What a script asserts.
 
 use antiphon_tools::{Branch, FACTS, Row, Statement, Toolset};
+use serde_json::Value;
 
-use super::{At, among, tool};
+use super::{At, among, plain, tool};
 use crate::error::Result;
 use crate::field::Field;
 use crate::section::Section;
 
-pub(super) const KEYS: &[&str] =
-    &["says", "never", "tools", "with", "results", "step", "source", "outcome", "ends", "rows"];
+pub(super) const KEYS: &[&str] = &[
+    "says",
+    "never",
+    "tools",
+    "with",
+    "results",
+    "step",
+    "source",
+    "outcome",
+    "ends",
+    "rows",
+    "understood",
+    "values",
+    "language",
+    "transfers_to",
+    "sends_keys",
+    "message",
+    "not",
+];
 const SOURCES: [&str; 6] = ["rule", "flow", "cache", "llm", "fallback", "prompt"];
 const MAX_ITEMS: usize = 1_000;
 
@@ -35,6 +53,29 @@ pub enum Check {
     Ends(Ends),
     /// What the database holds.
     Rows(Query),
+    /// What was made of the caller's words holds at least this.
+    Understood(Value),
+    /// The call has collected at least these.
+    Values(Row),
+    /// The reply is in this language.
+    Language(String),
+    /// The call is transferred to the target with this name or URI.
+    TransfersTo(String),
+    /// The agent sends these keys. Empty is none.
+    SendsKeys(String),
+    /// A message like this was stored, or none was.
+    Message(Option<Message>),
+    /// These do not all hold.
+    Not(Vec<Check>),
+}
+
+/// What a message must be like. What is left out is not compared.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Message {
+    /// Phrases that its text holds.
+    pub text: Vec<String>,
+    /// Its other fields, by their names in the API.
+    pub fields: Row,
 }
 
 /// What follows a reply.
@@ -83,6 +124,13 @@ pub(super) fn read(section: &Section<'_>, keys: &[&str], tools: &Toolset) -> Res
             "source" => one(Check::Source(field.choice(&SOURCES.map(|source| (source, source)))?.into())),
             "outcome" => one(Check::Outcome(field.text()?)),
             "ends" => one(Check::Ends(ends(&field)?)),
+            "understood" => one(Check::Understood(plain::json(&field)?)),
+            "values" => one(Check::Values(row(&field)?)),
+            "language" => one(Check::Language(field.filled_text()?)),
+            "transfers_to" => one(Check::TransfersTo(field.filled_text()?)),
+            "sends_keys" => one(Check::SendsKeys(field.scalar()?)),
+            "message" => one(Check::Message(message(&field)?)),
+            "not" => one(not(&field, tools)?),
             _ => field.items(MAX_ITEMS)?.iter().map(|item| query(item, tools)).collect(),
         };
         checks.extend(read?);
@@ -91,7 +139,7 @@ pub(super) fn read(section: &Section<'_>, keys: &[&str], tools: &Toolset) -> Res
 }
 
 pub(super) fn phrases(field: &Field<'_>) -> Result<Vec<At<String>>> {
-    let phrase = |item: &Field<'_>| match item.text()? {
+    let phrase = |item: &Field<'_>| match plain::text(item)? {
         text if text.contains(char::is_alphanumeric) => Ok(item.at(text)),
         _ => Err(item.error("has a phrase with no words")),
     };
@@ -126,8 +174,8 @@ pub(super) fn statements(field: &Field<'_>, tools: &Toolset) -> Result<Vec<State
 }
 
 fn row(field: &Field<'_>) -> Result<Row> {
-    match field.json()? {
-        serde_json::Value::Object(row) => Ok(row),
+    match plain::json(field)? {
+        Value::Object(row) => Ok(row),
         _ => Err(field.error("must hold names and values, like { id = 7 }")),
     }
 }
@@ -137,6 +185,26 @@ fn with(name: &str, field: &Field<'_>, tools: &Toolset) -> Result<At<Check>> {
     let arguments = row(field)?;
     arguments.keys().try_for_each(|argument| among(field, "argument", argument, &known).map(drop))?;
     Ok(field.at(Check::With(name.into(), arguments)))
+}
+
+fn message(field: &Field<'_>) -> Result<Option<Message>> {
+    if let Some(is_stored) = field.value.as_bool() {
+        return Ok(is_stored.then(Message::default));
+    }
+    let section = field.section()?.only(&["text", "call_back", "confirmed", "name", "urgent", "kind"])?;
+    let text = section.read("text", phrases)?.unwrap_or_default().into_iter().map(|phrase| phrase.it).collect();
+    let mut fields = row(field)?;
+    fields.remove("text");
+    Ok(Some(Message { text, fields }))
+}
+
+fn not(field: &Field<'_>, tools: &Toolset) -> Result<Check> {
+    let keys: Vec<_> = KEYS.iter().copied().filter(|key| !["rows", "not"].contains(key)).collect();
+    let checks = read(&field.section()?.only(&keys)?, &keys, tools)?;
+    if checks.is_empty() {
+        return Err(field.error("has no check; write it like { with.book.slot = 12 }"));
+    }
+    Ok(Check::Not(checks.into_iter().map(|check| check.it).collect()))
 }
 
 fn ends(field: &Field<'_>) -> Result<Ends> {

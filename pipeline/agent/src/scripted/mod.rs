@@ -1,13 +1,14 @@
 //! Scripted calls, for `antiphon test`: what a caller says, and what must follow.
 
 mod checks;
+mod plain;
 mod setting;
 
 use std::path::{Path, PathBuf};
 
 use self::checks::statements;
-pub use self::checks::{Check, Ends, Query};
-pub use self::setting::{Setting, Transfer};
+pub use self::checks::{Check, Ends, Message, Query};
+pub use self::setting::{Called, Setting, Transfer};
 use crate::AgentFile;
 use crate::error::{AgentFileError, Result, nearest, one_of};
 use crate::field::Field;
@@ -18,6 +19,8 @@ use crate::tools::entries;
 const MAX_CALLS: usize = 1_000;
 const MAX_TURNS: usize = 500;
 const MAX_WORDS_BYTES: usize = 8_000;
+/// The checks that a call may have, besides its turns'.
+const CALL_CHECKS: &[&str] = &["outcome", "rows", "values", "message"];
 
 /// A file of scripted calls, checked against its agent.
 #[derive(Clone, Debug)]
@@ -68,13 +71,22 @@ pub enum Act {
     Say(String),
     /// Presses these keys.
     Press(String),
-    /// Hears the greeting, or what follows a failed transfer.
+    /// Hears the opening, or what follows a failed transfer.
     Listen,
 }
 
 impl Calls {
     /// Reads a script and its agent file, with variables from the script's `env` and then from `environment`.
     pub fn load(
+        path: &Path,
+        environment: &dyn Fn(&str) -> Option<String>,
+    ) -> std::result::Result<Self, AgentFileError> {
+        Self::load_for(None, path, environment)
+    }
+
+    /// The same, for this `agent` file in place of the script's own.
+    pub fn load_for(
+        agent: Option<&Path>,
         path: &Path,
         environment: &dyn Fn(&str) -> Option<String>,
     ) -> std::result::Result<Self, AgentFileError> {
@@ -99,8 +111,9 @@ impl Calls {
         let variables = entries(&top, "env")?.into_iter().map(|(name, field)| Ok((name, field.scalar()?)));
         let variables = variables.collect::<Result<Vec<_>>>()?;
         let own = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| value.clone());
-        let agent = AgentFile::load_with(&agent_path(&top, path)?, &|name| own(name).or_else(|| environment(name)))?;
-        let setting = Setting::default().changed_by(&top, &agent.tools)?;
+        let agent = agent.map_or_else(|| agent_path(&top, path), |agent| Ok(agent.to_owned()))?;
+        let agent = AgentFile::load_with(&agent, &|name| own(name).or_else(|| environment(name)))?;
+        let setting = Setting::default().changed_by(&top, &agent)?;
         let calls = calls.items(MAX_CALLS)?.into_iter().enumerate();
         let calls = calls.map(|(index, field)| call(&field, index, &setting, &agent)).collect::<Result<_>>()?;
         Ok(Self { agent, calls })
@@ -120,7 +133,7 @@ fn agent_path(top: &Section<'_>, script: &Path) -> Result<PathBuf> {
 }
 
 fn call(field: &Field<'_>, index: usize, shared: &Setting, agent: &AgentFile) -> Result<Call> {
-    let section = field.section()?.only(&[&["name", "turns", "outcome", "rows"], setting::KEYS].concat())?;
+    let section = field.section()?.only(&[&["name", "turns"], CALL_CHECKS, setting::KEYS].concat())?;
     let turns =
         section.read("turns", |field| field.items(MAX_TURNS)?.iter().map(|item| turn(item, agent)).collect())?;
     let turns: Vec<_> = turns.unwrap_or_default();
@@ -129,8 +142,8 @@ fn call(field: &Field<'_>, index: usize, shared: &Setting, agent: &AgentFile) ->
     }
     Ok(Call {
         name: section.read("name", Field::filled_text)?.unwrap_or_else(|| format!("call {}", index + 1)),
-        setting: shared.clone().changed_by(&section, &agent.tools)?,
-        checks: checks::read(&section, &["outcome", "rows"], &agent.tools)?,
+        setting: shared.clone().changed_by(&section, agent)?,
+        checks: checks::read(&section, CALL_CHECKS, &agent.tools)?,
         turns,
     })
 }
@@ -151,7 +164,8 @@ fn turn(field: &Field<'_>, agent: &AgentFile) -> Result<At<Turn>> {
 }
 
 fn words(field: &Field<'_>) -> Result<Act> {
-    match field.filled_text()? {
+    match plain::text(field)? {
+        words if words.is_empty() => Err(field.error("is empty; give it some text or remove it")),
         words if words.len() > MAX_WORDS_BYTES => Err(field.error("may be 8,000 bytes at most")),
         words => Ok(Act::Say(words)),
     }

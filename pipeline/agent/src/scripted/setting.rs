@@ -3,26 +3,50 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use antiphon_tools::{Branch, Outcome, Statement, Stub, Tool, Toolset};
+use antiphon_tools::{Branch, Outcome, Statement, Stub, Tool};
 use jiff::civil::DateTime;
 
 use super::checks::{phrases, result, rows, statements};
-use super::{At, among, tool};
+use super::{At, among, plain, tool};
+use crate::AgentFile;
 use crate::error::Result;
 use crate::field::Field;
 use crate::section::Section;
 use crate::tools::entries;
 
 /// These may stand at the top of a script or in a call.
-pub(super) const KEYS: &[&str] = &["now", "from", "transfer", "voice", "never", "setup", "stub"];
+pub(super) const KEYS: &[&str] = &[
+    "now",
+    "from",
+    "transfer",
+    "voice",
+    "never",
+    "setup",
+    "stub",
+    "vars",
+    "direction",
+    "answered_by",
+    "came_back",
+    "messages",
+];
 
 /// What a scripted call holds still.
 #[derive(Clone, Debug, Default)]
 pub struct Setting {
     /// The time in the agent's zone. `None` is the real time.
     pub now: Option<DateTime>,
-    /// The caller's number.
+    /// The caller's number, or on a call out the number that is dialled.
     pub from: String,
+    /// The call's own variables.
+    pub variables: BTreeMap<String, String>,
+    /// The agent makes the call.
+    pub is_out: bool,
+    /// Who answers it then.
+    pub answered_by: Called,
+    /// The call comes back from a transfer of the agent's.
+    pub came_back: bool,
+    /// No message can be stored.
+    pub messages_fail: bool,
     /// What becomes of a transfer.
     pub transfer: Transfer,
     /// The caller's voice, when the call is spoken.
@@ -33,6 +57,16 @@ pub struct Setting {
     pub setup: Vec<At<Vec<Statement>>>,
     /// Answers in place of each of these tools, in order. The last is repeated.
     pub stubs: BTreeMap<String, Vec<Stub>>,
+}
+
+/// Who answers a call out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Called {
+    /// Somebody who says hello.
+    #[default]
+    Person,
+    /// Voicemail.
+    Machine,
 }
 
 /// What becomes of a transfer.
@@ -48,11 +82,28 @@ pub enum Transfer {
 }
 
 impl Setting {
-    pub(super) fn changed_by(mut self, section: &Section<'_>, tools: &Toolset) -> Result<Self> {
+    pub(super) fn changed_by(mut self, section: &Section<'_>, agent: &AgentFile) -> Result<Self> {
+        let tools = &agent.tools;
         let transfers =
             [("answered", Transfer::Answered), ("failed", Transfer::Failed), ("unavailable", Transfer::Unavailable)];
         self.now = section.read("now", now)?.or(self.now);
-        self.from = section.read("from", Field::text)?.unwrap_or(self.from);
+        self.from = section.read("from", plain::text)?.unwrap_or(self.from);
+        let is_out = section.read("direction", |field| field.choice(&[("in", false), ("out", true)]))?;
+        self.is_out = is_out.unwrap_or(self.is_out);
+        if let Some(field) = section.get("answered_by") {
+            if !self.is_out {
+                return Err(field.error("is for a call out; add direction = \"out\""));
+            }
+            self.answered_by = field.choice(&[("person", Called::Person), ("machine", Called::Machine)])?;
+        }
+        self.came_back = section.read("came_back", Field::switch)?.unwrap_or(self.came_back);
+        let fail = section.read("messages", |field| field.choice(&[("stored", false), ("failed", true)]))?;
+        self.messages_fail = fail.unwrap_or(self.messages_fail);
+        let declared: Vec<_> = agent.script.vars.keys().map(String::as_str).collect();
+        for (name, field) in entries(section, "vars")? {
+            among(&field, "variable", name, &declared)?;
+            self.variables.insert(name.into(), plain::scalar(&field)?);
+        }
         self.transfer = section.read("transfer", |field| field.choice(&transfers))?.unwrap_or(self.transfer);
         self.voice = section.read("voice", Field::filled_text)?.or(self.voice);
         self.never.extend(section.read("never", phrases)?.unwrap_or_default());
