@@ -25,6 +25,12 @@
  * @typedef {object} ToolRun
  * @property {string} name
  * @property {string} result
+ * @property {boolean} writes
+ * @property {Record<string, unknown> | null} arguments The API gives these, and its rows. A caller gets neither.
+ * @property {unknown[]} rows
+ * @property {number | null} status
+ * @property {string | null} detail
+ * @property {boolean} cut
  * @property {number} start_ms
  * @property {number} duration_ms
  *
@@ -37,6 +43,15 @@
  * @property {string} source What made the reply, such as `rule`, `flow`, `cache` or `llm`.
  * @property {string | null} [step] Where the flow stands, as `flow.step`.
  * @property {string | null} [outcome] What the call has achieved.
+ * @property {string | null} flow
+ * @property {string | null} asked The step that the caller was answering.
+ * @property {unknown} understood
+ * @property {{topic: string, score: number}[]} scores
+ * @property {string | null} language
+ * @property {string | null} target
+ * @property {string | null} target_uri
+ * @property {string | null} keys_sent
+ * @property {unknown[]} llm_requests
  * @property {ToolRun[]} [tools]
  * @property {boolean} interrupted
  * @property {boolean} finished False while the reply is playing.
@@ -45,6 +60,7 @@
  * @property {string | null} budget `met`, `covered`, `held` or `missed`.
  * @property {number} budget_ms
  * @property {string | null} explanation Why it was not met.
+ * @property {string | null} fault Whose fault that was.
  * @property {string | null} trace_id
  * @property {Speculation | null} speculation
  * @property {Record<string, Stage>} stages By span name.
@@ -53,13 +69,24 @@
  * @property {string} id
  * @property {string} agent
  * @property {string} transport
+ * @property {string} direction `in` or `out`.
  * @property {string} from
+ * @property {string} to
+ * @property {string | null} agent_hash
+ * @property {string | null} outcome
+ * @property {string | null} gave_up_at
+ * @property {string | null} answered_by
+ * @property {Record<string, unknown>} values
+ * @property {Record<string, string>} variables
+ * @property {{target: string, name: string | null, method: string, result: string | null}[]} transfers
+ * @property {string[]} messages
  * @property {string} started_at
  * @property {string | null} ended_at
  * @property {string | null} end_cause
  * @property {string | null} trace_id
  * @property {boolean} recorded
- * @property {{codec: string, packets_received: number, packets_lost: number, jitter_ms: number} | null} media
+ * @property {{codec: string, packets_received: number, packets_lost: number, jitter_ms: number,
+ *   round_trip_ms: number | null, far_loss: number | null, encryption: string | null} | null} media
  * @property {Turn[]} turns
  *
  * @typedef {{type: "call", call: CallRecord}

@@ -11,8 +11,15 @@ import { signIn } from "./sign-in.js";
  * @typedef {Quantiles & {stage: string, provider: string | null, model: string | null, ceiling_ms: number,
  *   actions: Record<string, number>}} StageStats
  * @typedef {{calls: number, turns: number, latency: Quantiles | null, verdicts: Record<string, number>,
- *   stages: StageStats[], speculation: {turns: number, hits: number, attempts: number, saved_ms: number,
+ *   faults: Record<string, number>, stages: StageStats[], speculation: {turns: number, hits: number, attempts: number, saved_ms: number,
  *   wasted_tokens: number, wasted_characters: number, wasted_ms: number}}} Stats
+ * @typedef {{name: string, calls: number}} Count
+ * @typedef {{calls: number, outcomes: Count[], without_outcome: Count[], gave_up_at: Count[],
+ *   calls_out: Count[]}} Outcomes
+ * @typedef {{id: string, agent: string, call_id: string, taken_at: string, kind: string, from: string,
+ *   call_back: string, confirmed: boolean, name: string | null, text: string, urgent: boolean,
+ *   done_at: string | null}} Message
+ * @typedef {Record<string, string | undefined>} Query
  */
 
 /** Three missed pings. */
@@ -21,11 +28,13 @@ const RETRY_MS = 1500;
 const REQUEST_LIMIT_MS = 30_000;
 
 /** @param {string} path @param {AbortSignal} [signal] */
-async function request(path, signal) {
+async function request(path, signal, method = "GET") {
   for (;;) {
-    const response = await fetch(path, { signal: signal ?? AbortSignal.timeout(REQUEST_LIMIT_MS) }).catch(() => {
-      throw new Error("The server is not answering.");
-    });
+    const response = await fetch(path, { method, signal: signal ?? AbortSignal.timeout(REQUEST_LIMIT_MS) }).catch(
+      () => {
+        throw new Error("The server is not answering.");
+      },
+    );
     if (response.ok) return response;
     if (response.status === 401) {
       await signIn();
@@ -36,7 +45,7 @@ async function request(path, signal) {
   }
 }
 
-/** @param {string} path @param {Record<string, string | undefined>} [query] Empty values are left out. */
+/** @param {string} path @param {Query} [query] Empty values are left out. */
 async function read(path, query = {}) {
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(query)) if (value) search.set(name, value);
@@ -52,8 +61,18 @@ export const readStats = (agent, window) => read("stats", { agent, window });
 /** @param {string} id @returns {Promise<CallRecord>} */
 export const readCall = (id) => read(`calls/${encodeURIComponent(id)}`);
 
-/** @param {{agent?: string, limit?: string, before?: string, q?: string, live?: string}} query @returns {Promise<CallRecord[]>} */
+/** @param {Query} query @returns {Promise<CallRecord[]>} */
 export const readCalls = async (query) => (await read("calls", query)).calls;
+
+/** @param {string} agent @param {string} window @returns {Promise<Outcomes>} */
+export const readOutcomes = (agent, window) => read("outcomes", { agent, window });
+
+/** @param {Query} query @returns {Promise<{messages: Message[], total: number}>} */
+export const readMessages = (query) => read("messages", query);
+
+/** @param {string} id @param {boolean} done */
+export const markMessage = (id, done) =>
+  request(`api/messages/${encodeURIComponent(id)}/done`, undefined, done ? "POST" : "DELETE");
 
 /** @param {string} id */
 export const recordingAddress = (id) => `api/calls/${encodeURIComponent(id)}/recording`;

@@ -83,6 +83,27 @@ export function table(columns, rows) {
   return h("table", {}, h("thead", {}, head), h("tbody", {}, ...body));
 }
 
+/** @type {WeakMap<Element, string>} */
+const drawnFrom = new WeakMap();
+
+/**
+ * Fills an element only when its data has changed, so that a refresh takes no focus, selection or click away.
+ * @param {Element} element @param {unknown} data @param {() => Child} draw
+ */
+export function redraw(element, data, draw) {
+  const json = JSON.stringify(data);
+  if (drawnFrom.get(element) !== json) fill(element, draw());
+  drawnFrom.set(element, json);
+}
+
+/** Shows why work failed, for as long as it does. @param {Promise<unknown>} work @param {HTMLElement} page */
+export function attempt(work, page) {
+  return work.then(
+    () => reveal(byId("outage")),
+    (error) => page.hidden || reveal(byId("outage"), error.message),
+  );
+}
+
 /** @param {string} text */
 export function empty(text) {
   return h("p", { class: "empty" }, text);

@@ -43,15 +43,38 @@ export function length(call) {
   return clock((call.ended_at ? Date.parse(call.ended_at) : Date.now()) - Date.parse(call.started_at));
 }
 
-/** @param {CallRecord} call */
-export function caller(call) {
-  return call.transport === "webrtc" ? "Browser" : call.from || "Unknown";
+/** The number in an address, grouped if it is North American. @param {string} address */
+export function phone(address) {
+  const user =
+    address
+      .replace(/^(sips?|tel):/i, "")
+      .replace(/%2b/i, "+")
+      .split(/[@;]/)[0] ?? "";
+  return user.replace(/^(?:\+?1)?([2-9]\d\d)([2-9]\d\d)(\d{4})$/, "($1) $2-$3");
 }
 
-/** What a call achieved, if its agent says. @param {CallRecord} call */
-export function outcome(call) {
-  return words(call.turns.findLast((turn) => turn.outcome)?.outcome ?? "");
+/** The other party. @param {CallRecord} call */
+export function caller(call) {
+  return call.transport === "webrtc" ? "Browser" : phone(call.direction === "out" ? call.to : call.from) || "Unknown";
 }
+
+/** Who called whom. @param {CallRecord} call */
+export function parties(call) {
+  return call.direction === "out" ? `${call.agent} → ${caller(call)}` : `${caller(call)} → ${call.agent}`;
+}
+
+/** Why a call ended, or a transfer did, where its name in the API does not say. @type {Record<string, string>} */
+const CAUSES = {
+  idle: "went silent",
+  machine: "machine, no message",
+  too_long: "ran too long",
+  media_timeout: "sound was lost",
+  transport_failed: "line failed",
+  provider_failed: "agent failed",
+};
+
+/** @param {string | null} name */
+export const cause = (name) => CAUSES[name ?? ""] ?? words(name ?? "");
 
 /** The page of a call, or of one of its turns. @param {string} id @param {number} [turn] */
 export function callAddress(id, turn) {

@@ -5,10 +5,12 @@ import { readServer, sleep } from "./api.js";
 import { offerAgents } from "./call/console.js";
 import { showDashboard } from "./dashboard/dashboard.js";
 import { byId, reveal } from "./dom.js";
+import { countMessages, showMessages } from "./desk/messages.js";
 import { showReview } from "./review/review.js";
 import { linkTracesTo } from "./turn/trace-link.js";
 
 const POLL_MS = 1000;
+const TITLES = { "call-page": "Call", dashboard: "Dashboard", messages: "Messages", review: "Call" };
 let visit = new AbortController();
 
 /** @param {Server} server */
@@ -17,11 +19,13 @@ function route(server) {
   visit = new AbortController();
   reveal(byId("outage"));
   const [, name, id, turn] = location.hash.split("/");
-  const page = name === "dashboard" ? "dashboard" : name === "calls" && id ? "review" : "call-page";
-  for (const each of ["call-page", "dashboard", "review"]) byId(each).hidden = each !== page;
+  const page = name === "dashboard" || name === "messages" ? name : name === "calls" && id ? "review" : "call-page";
+  for (const each of Object.keys(TITLES)) byId(each).hidden = each !== page;
   byId("to-call").ariaCurrent = page === "call-page" ? "page" : null;
   byId("to-dashboard").ariaCurrent = page === "dashboard" ? "page" : page === "review" ? "true" : null;
-  document.title = `${page === "dashboard" ? "Dashboard" : "Call"} · Antiphon`;
+  byId("to-messages").ariaCurrent = page === "messages" ? "page" : null;
+  document.title = `${TITLES[page]} · Antiphon`;
+  if (page === "messages") showMessages(visit.signal);
   if (page === "dashboard") showDashboard(server, visit.signal);
   if (page === "review" && id) showReview(id, turn, visit.signal);
   return byId(page);
@@ -45,6 +49,7 @@ byId("version").textContent = `v${server.version}`;
 linkTracesTo(server.jaeger_url);
 offerAgents(server);
 route(server);
+countMessages();
 addEventListener("hashchange", () => {
   scrollTo(0, 0);
   route(server).querySelector("h1")?.focus({ preventScroll: true });

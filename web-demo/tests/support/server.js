@@ -42,6 +42,23 @@ export async function until(what, read, limit = PATIENCE_MS) {
 /** @param {string} name */
 export const example = (name) => new URL(`../../../examples/${name}/agent.toml`, import.meta.url);
 
+/** The developer's own token and ICE servers must not reach a test. */
+function environment() {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^ANTIPHON_(TOKEN|ICE_SERVER|JAEGER)$/.test(name));
+  return { ...Object.fromEntries(inherited), OTEL_SDK_DISABLED: "true" };
+}
+
+/** Runs a command to its end. @param {string[]} command */
+export async function antiphon(command, input = "") {
+  const child = spawn(BINARY, command, { env: environment(), timeout: START_LIMIT_MS });
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (output += text));
+  // A command that fails early never reads it.
+  child.stdin.on("error", () => {}).end(input);
+  const [status] = await once(child, "close");
+  return { status, output };
+}
+
 /**
  * Starts the real server on embedded models.
  * @param {Record<string, string | URL>} agents By name: an agent's file, or the top-level keys of one.
@@ -57,11 +74,8 @@ export async function serve(agents, flags = []) {
     await writeFile(file, `name = "${name}"\nprompt = "Be brief."\nacknowledgements = []\n${keys}\n${SMALLEST_MODELS}`);
   }
   const ports = ["--sip", "127.0.0.1:0", "--http", "127.0.0.1:0"];
-  // The developer's own token and ICE servers must not reach a test.
-  const inherited = Object.entries(process.env).filter(([name]) => !/^ANTIPHON_(TOKEN|ICE_SERVER|JAEGER)$/.test(name));
-  const child = spawn(BINARY, ["serve", ...files, ...ports, "--data", join(folder, "data"), ...flags], {
-    env: { ...Object.fromEntries(inherited), OTEL_SDK_DISABLED: "true" },
-  });
+  const data = join(folder, "data");
+  const child = spawn(BINARY, ["serve", ...files, ...ports, "--data", data, ...flags], { env: environment() });
   await once(child, "spawn");
   const exited = once(child, "exit");
   process.once("exit", () => child.kill("SIGKILL"));
@@ -79,6 +93,7 @@ export async function serve(agents, flags = []) {
   const newestCall = () => until("a call", async () => (await calls())[0]);
   return {
     url,
+    data,
     sip: /^SIP +sip:(\S+)/m.exec(output)?.[1],
     webrtc: /^RTC +(\S+)/m.exec(output)?.[1],
     calls,

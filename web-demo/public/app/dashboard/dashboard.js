@@ -1,6 +1,9 @@
 /** @import { Server } from "../api.js" */
 import { follow, readCalls, readStats } from "../api.js";
-import { byId, fill, reveal } from "../dom.js";
+import { watchFinder } from "../desk/finder.js";
+import { showWaiting } from "../desk/messages.js";
+import { showOutcomes } from "../desk/outcomes.js";
+import { attempt as attemptOn, byId, fill } from "../dom.js";
 import { History, newestCalls, slowTurns } from "./history.js";
 import { LiveCalls } from "./live-calls.js";
 import { stageTable } from "./stage-table.js";
@@ -8,21 +11,15 @@ import { latencyTile, speculationTile, verdictTile } from "./tiles.js";
 
 /** However busy the server is, the figures are read at most this often. */
 const REFRESH_MS = 1000;
-/** With no events they are still read this often, since turns leave the period. */
-const IDLE_REFRESH_MS = 30_000;
-const TYPING_PAUSE_MS = 200;
+/** With no events they are still read this often, since turns leave the period and others mark messages done. */
+const IDLE_REFRESH_MS = 10_000;
 const agents = byId("stats-agent", HTMLSelectElement);
 const period = byId("stats-window", HTMLSelectElement);
 const history = new History();
 const live = new LiveCalls();
 
 /** @param {Promise<unknown>} work */
-function attempt(work) {
-  return work.then(
-    () => reveal(byId("outage")),
-    (error) => byId("dashboard").hidden || reveal(byId("outage"), error.message),
-  );
-}
+const attempt = (work) => attemptOn(work, byId("dashboard"));
 
 /** @param {Server} server */
 async function showStats(server) {
@@ -50,7 +47,7 @@ export function showDashboard(server, signal) {
   const refresh = async () => {
     if (reading || performance.now() < due) return;
     [due, reading] = [performance.now() + IDLE_REFRESH_MS, true];
-    await attempt(Promise.all([showStats(server), showCalls()]));
+    await attempt(Promise.all([showStats(server), showCalls(), showOutcomes(), showWaiting(agents.value)]));
     reading = false;
   };
   const refreshNow = () => {
@@ -78,12 +75,7 @@ export function showDashboard(server, signal) {
     },
   );
 
-  let typing = 0;
-  const search = () => {
-    clearTimeout(typing);
-    typing = setTimeout(() => attempt(history.refresh()), TYPING_PAUSE_MS);
-  };
-  byId("search").addEventListener("input", search, { signal });
+  watchFinder(() => attempt(history.refresh()), signal);
   byId("older").addEventListener("click", () => attempt(history.showOlder()), { signal });
   for (const filter of [agents, period]) filter.addEventListener("change", refreshNow, { signal });
 }

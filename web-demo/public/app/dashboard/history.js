@@ -2,11 +2,14 @@
 
 /** @import { CallRecord } from "../../antiphon.js" */
 import { readCalls } from "../api.js";
+import { describeSearch, findCalls, searchKey } from "../desk/finder.js";
 import { byId, empty, fill, h, table } from "../dom.js";
-import { callAddress, caller, counted, length, millis, outcome, when, words } from "../format.js";
-import { verdictPill } from "../turn/turn-view.js";
+import { callAddress, caller, cause, counted, length, millis, when, words } from "../format.js";
+import { lateness, verdictPill } from "../turn/turn-view.js";
 
-const PAGE = 20;
+const PAGE = 10;
+/** Slow turns are looked for in this many. */
+const NEWEST = 20;
 const SLOW_TURNS_SHOWN = 3;
 const TURNS_SKETCHED = 16;
 
@@ -23,18 +26,18 @@ function sketch(call) {
 
 /** @param {CallRecord} call */
 function ending(call) {
-  return outcome(call) ? h("b", {}, outcome(call)) : words(call.end_cause ?? "");
+  const stopped = call.gave_up_at && h("small", { class: "gave-up" }, `gave up at ${call.gave_up_at}`);
+  return h("div", {}, call.outcome ? h("b", {}, words(call.outcome)) : cause(call.end_cause), stopped);
 }
 
 /** @param {CallRecord} call */
 function row(call) {
   const opening = call.turns.find((turn) => turn.caller_text)?.caller_text;
   return [
-    h("a", { href: callAddress(call.id) }, when(call.started_at)),
-    `${caller(call)} → ${call.agent}`,
+    h("div", {}, h("a", { href: callAddress(call.id) }, when(call.started_at)), h("small", {}, length(call))),
+    h("div", {}, caller(call), h("small", {}, `${call.direction === "out" ? "called by" : "to"} ${call.agent}`)),
     h("span", { class: opening ? null : "faint" }, opening ?? "Nothing said"),
     sketch(call),
-    length(call),
     call.ended_at ? ending(call) : h("span", { class: "pill met" }, "live"),
   ];
 }
@@ -55,18 +58,14 @@ export function slowTurns(calls) {
       "li",
       {},
       h("p", { class: "heading" }, verdictPill(turn.budget ?? "missed"), link, time),
-      h("p", {}, turn.explanation),
+      h("p", {}, ...lateness(turn)),
     );
   });
   return items.length ? h("ul", { class: "items" }, ...items) : empty("None in the latest calls.");
 }
 
-const agent = () => byId("stats-agent", HTMLSelectElement).value;
-const search = () => byId("search", HTMLInputElement).value.trim();
-/** Changes when the list should hold other calls. */
-const filter = () => `${agent()} ${search()}`;
-
-export const newestCalls = () => readCalls({ limit: String(PAGE), agent: agent() });
+export const newestCalls = () =>
+  readCalls({ limit: String(NEWEST), agent: byId("stats-agent", HTMLSelectElement).value });
 
 export class History {
   /** @type {CallRecord[]} */
@@ -76,9 +75,9 @@ export class History {
 
   /** Shows the newest calls that match, and keeps the older ones that were asked for. @param {CallRecord[]} [newest] */
   async refresh(newest) {
-    const asked = filter();
-    const page = newest && !search() ? newest : await readCalls({ limit: String(PAGE), agent: agent(), q: search() });
-    if (asked !== filter()) return;
+    const asked = searchKey();
+    const page = newest && !describeSearch() ? newest.slice(0, PAGE) : await findCalls(PAGE);
+    if (asked !== searchKey()) return;
     const paged = asked === this.#filter && this.#calls.length > PAGE;
     const joint = paged ? this.#calls.findIndex((call) => call.id === page.at(-1)?.id) : -1;
     if (joint < 0) this.#more = page.length === PAGE;
@@ -88,8 +87,8 @@ export class History {
   }
 
   async showOlder() {
-    const [asked, before] = [filter(), this.#calls.at(-1)?.id];
-    const page = await readCalls({ limit: String(PAGE), agent: agent(), q: search(), before });
+    const [asked, before] = [searchKey(), this.#calls.at(-1)?.id];
+    const page = await findCalls(PAGE, before);
     if (asked !== this.#filter || before !== this.#calls.at(-1)?.id) return;
     this.#calls.push(...page);
     this.#more = page.length === PAGE;
@@ -98,8 +97,8 @@ export class History {
 
   #draw() {
     /** @type {[string, string?][]} */
-    const columns = [["Started", "tight"], ["Call", "tight roomy"], ["First words", "opening"], ["Turns"], ["Length", "number roomy"], ["Ending", "tight roomy"]]; // prettier-ignore
-    const none = search() ? `No call matches “${search()}”.` : "No calls yet.";
+    const columns = [["Started", "started"], ["Who", "who"], ["First words", "opening"], ["Turns", "roomy"], ["Ending", "ending"]]; // prettier-ignore
+    const none = describeSearch() ? `No call matches ${describeSearch()}.` : "No calls yet.";
     fill(byId("history"), this.#calls.length ? table(columns, this.#calls.map(row)) : empty(none));
     byId("older").hidden = !this.#more;
   }

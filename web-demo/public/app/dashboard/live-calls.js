@@ -1,6 +1,6 @@
 /** @import { CallRecord, ServerEvent } from "../../antiphon.js" */
 import { byId, empty, fill, h } from "../dom.js";
-import { callAddress, caller, length } from "../format.js";
+import { callAddress, length, parties } from "../format.js";
 
 /** The rest are counted, and found under Calls. */
 const MOST_SHOWN = 8;
@@ -39,7 +39,7 @@ export class LiveCalls {
   #add(call) {
     if (this.#calls.has(call.id)) return;
     const [time, said] = [h("span", { class: "faint" }, length(call)), h("p", { class: "latest" })];
-    const link = h("a", { href: callAddress(call.id) }, `${caller(call)} → ${call.agent}`);
+    const link = h("a", { href: callAddress(call.id) }, parties(call));
     const item = h("li", {}, h("p", { class: "heading" }, h("span", { class: "dot" }), link, time), said);
     this.#calls.set(call.id, { call, item, time, said });
     const last = call.turns.at(-1);

@@ -3,7 +3,7 @@
 /** @import { Stats } from "../api.js" */
 import { empty, h, terms } from "../dom.js";
 import { counted, millis, percent } from "../format.js";
-import { VERDICTS } from "../turn/stages.js";
+import { VERDICTS, faultName } from "../turn/stages.js";
 
 /** The server's figures cover no more. */
 const MOST_CALLS = 1000;
@@ -49,17 +49,21 @@ export function range({ p50, p95, p99 }, limit) {
 }
 
 /** @param {Stats} stats */
-export function verdictTile({ verdicts }) {
+export function verdictTile({ verdicts, faults }) {
   const total = Object.values(verdicts).reduce((sum, count) => sum + count, 0);
   if (!total) return nothingYet();
   const counts = Object.keys(VERDICTS).map((name) => /** @type {[string, number]} */ ([name, verdicts[name] ?? 0]));
   const legend = counts.map(([name, count]) =>
     h("div", { title: VERDICTS[name] }, h("dt", { class: `key ${name}` }, name), h("dd", {}, percent(count, total))),
   );
+  const blamed = Object.entries(faults)
+    .sort(([, a], [, b]) => b - a)
+    .map(([name, count]) => `${faultName(name)} (${count})`);
   return [
     headline(percent(verdicts.met ?? 0, total), `of ${counted(total, "turn")} met`),
     shares(counts),
     h("dl", { class: "facts" }, ...legend),
+    blamed.length > 0 && h("p", { class: "faint aside" }, `Late because of ${blamed.join(", ")}.`),
   ];
 }
 

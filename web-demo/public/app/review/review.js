@@ -2,37 +2,36 @@
 
 /** @import { CallRecord } from "../../antiphon.js" */
 import { follow, readCall } from "../api.js";
-import { byId, empty, fill, h, terms } from "../dom.js";
-import { caller, length, millis, outcome, percent, when, words } from "../format.js";
-import { traceLink } from "../turn/trace-link.js";
+import { byId, empty, fill, h } from "../dom.js";
+import { parties } from "../format.js";
 import { Transcript } from "../turn/transcript.js";
+import { insight } from "./insight.js";
 import { player } from "./player.js";
+import { facts, leftMessages, summary } from "./summary.js";
 
-/** @param {CallRecord} call */
-function facts(call) {
-  const { media } = call;
-  const lost = media && percent(media.packets_lost, media.packets_lost + media.packets_received);
-  return terms("card facts", [
-    ["Started", when(call.started_at)],
-    ["Length", call.ended_at && length(call)],
-    ["Ending", call.ended_at ? words(call.end_cause ?? "") : h("span", { class: "pill met" }, "live")],
-    ["Outcome", outcome(call)],
-    ["Media", media && `${media.codec}, ${lost} lost, ${millis(media.jitter_ms)} ms jitter`],
-    ["Whole call", traceLink(call.trace_id)],
-    ["Id", h("code", {}, call.id)],
-  ]);
+const NO_TIMINGS = "antiphon.no-timings";
+const timings = byId("show-timings", HTMLInputElement);
+try {
+  timings.checked = !localStorage.getItem(NO_TIMINGS);
+  timings.addEventListener("change", () => localStorage.setItem(NO_TIMINGS, timings.checked ? "" : "true"));
+} catch {
+  // Where a page may store nothing, the choice lasts until it is closed.
 }
 
 /** @param {CallRecord} call @param {AbortSignal} signal */
 function draw(call, signal) {
   const list = h("ol", { class: "transcript" });
-  const transcript = new Transcript(list, "Caller");
+  const transcript = new Transcript(list, call.direction === "out" ? "Callee" : "Caller", (turn) =>
+    insight(turn, call),
+  );
   transcript.show(call);
-  byId("review-title").textContent = `${caller(call)} → ${call.agent}`;
+  byId("review-title").textContent = parties(call);
   const silent = call.ended_at && !call.turns.length;
   fill(
     byId("review-body"),
     facts(call),
+    leftMessages(call),
+    summary(call),
     call.recorded && call.ended_at && player(call, transcript, signal),
     h("section", { class: "card turns", "aria-label": "Turns" }, silent ? empty("Nothing was said.") : list),
   );
@@ -69,7 +68,9 @@ export async function showReview(id, turn, signal) {
     const transcript = draw(call, signal);
     const wanted = call.turns.find((each) => String(each.id) === turn);
     if (wanted) {
-      const { element } = transcript.view(wanted.id);
+      const view = transcript.view(wanted.id);
+      const { element } = view;
+      view.showDetails();
       element.ariaCurrent = "true";
       element.scrollIntoView({ block: "center" });
     }

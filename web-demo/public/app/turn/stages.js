@@ -16,6 +16,19 @@ export const VERDICTS = {
   missed: "No sound began within the budget",
 };
 
+/** @type {Record<string, string>} */
+const FAULTS = {
+  caller: "the caller's pause",
+  own_stage: "this server",
+  prompt_size: "the prompt's size",
+  network: "the network",
+  vendor: "the vendor",
+  tool: "a tool",
+};
+
+/** Who is to blame for a late turn. @param {string} fault */
+export const faultName = (fault) => FAULTS[fault] ?? fault;
+
 /** What each source of a reply is called. @type {Record<string, string>} */
 export const SOURCES = {
   rule: "Rule",

@@ -1,4 +1,5 @@
 /** @import { CallRecord, ServerEvent } from "../../antiphon.js" */
+/** @import { Explain } from "./turn-view.js" */
 import { TurnView } from "./turn-view.js";
 
 /** A call's turns, kept in step with its events. */
@@ -7,9 +8,11 @@ export class Transcript {
   #views = new Map();
   #list;
   #callerName;
+  #explain;
 
-  /** @param {HTMLOListElement} list It is emptied. @param {string} callerName */
-  constructor(list, callerName) {
+  /** @param {HTMLOListElement} list It is emptied. @param {string} callerName @param {Explain} [explain] */
+  constructor(list, callerName, explain) {
+    this.#explain = explain;
     this.#list = list;
     this.#callerName = callerName;
     list.replaceChildren();
@@ -19,7 +22,7 @@ export class Transcript {
   view(id) {
     let view = this.#views.get(id);
     if (!view) {
-      view = new TurnView(this.#callerName);
+      view = new TurnView(this.#callerName, this.#explain);
       const next = Math.min(...[...this.#views.keys()].filter((other) => other > id));
       this.#list.insertBefore(view.element, this.#views.get(next)?.element ?? null);
       this.#views.set(id, view);

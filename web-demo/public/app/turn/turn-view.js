@@ -2,13 +2,18 @@
 /** @import { Child } from "../dom.js" */
 import { fill, h, reveal } from "../dom.js";
 import { millis, words } from "../format.js";
-import { SOURCES, VERDICTS } from "./stages.js";
+import { SOURCES, VERDICTS, faultName } from "./stages.js";
 import { traceLink } from "./trace-link.js";
 import { waterfall } from "./waterfall.js";
 
 /** @param {string} verdict */
 export function verdictPill(verdict) {
   return h("span", { class: `pill ${verdict}`, title: VERDICTS[verdict] }, words(verdict));
+}
+
+/** Whose fault a late turn was, and why. @param {Turn} turn */
+export function lateness({ fault, explanation }) {
+  return [fault && h("b", { class: "fault" }, `Fault: ${faultName(fault)}. `), h("span", {}, explanation)];
 }
 
 /** @param {number} ms @param {string} label */
@@ -29,6 +34,8 @@ function origin({ source, step, tools = [], outcome }) {
   ];
 }
 
+/** @typedef {(turn: Turn) => Child[]} Explain A summary and what it opens, or nothing. */
+
 /** One turn: what each side said, and where the time went. */
 export class TurnView {
   #caller = h("p", { class: "line", hidden: "" });
@@ -36,12 +43,15 @@ export class TurnView {
   #origin = h("p", { class: "origin", hidden: "" });
   #timing = h("div", { class: "timing", hidden: "" });
   #heard = h("span", { class: "heard", hidden: "" });
+  #details = h("details", { class: "insight", hidden: "" });
   #callerName;
-  element = h("li", { class: "turn" }, this.#caller, this.#agent, this.#origin, this.#timing);
+  #explain;
+  element = h("li", { class: "turn" }, this.#caller, this.#agent, this.#origin, this.#details, this.#timing);
 
-  /** @param {string} callerName */
-  constructor(callerName) {
+  /** @param {string} callerName @param {Explain} [explain] */
+  constructor(callerName, explain) {
     this.#callerName = callerName;
+    this.#explain = explain;
   }
 
   /** @param {string} text @param {{partial?: boolean, keys?: string}} [how] */
@@ -64,6 +74,10 @@ export class TurnView {
     this.#agent.hidden = !text && !cut && !playing;
   }
 
+  showDetails() {
+    this.#details.open = true;
+  }
+
   /** Shows the latency that this browser measured. @param {number} ms */
   heardAfter(ms) {
     reveal(this.#heard, ...figure(ms, "in this browser"));
@@ -74,6 +88,7 @@ export class TurnView {
     this.callerSaid(turn.caller_text, { keys: turn.keys });
     this.agentSaid(turn.agent_text, { playing: !final, cut: turn.interrupted });
     reveal(this.#origin, ...origin(turn));
+    reveal(this.#details, ...(this.#explain?.(turn) ?? []));
     const { latency_ms: latency, answer_ms: answer } = turn;
     if (latency === null) return reveal(this.#timing);
     const summary = h(
@@ -85,6 +100,6 @@ export class TurnView {
       this.#heard,
       traceLink(turn.trace_id),
     );
-    reveal(this.#timing, summary, waterfall(turn), turn.explanation && h("p", { class: "why" }, turn.explanation));
+    reveal(this.#timing, summary, waterfall(turn), turn.explanation && h("p", { class: "why" }, ...lateness(turn)));
   }
 }
