@@ -2,7 +2,6 @@
 
 mod bridging;
 #[path = "../../../telephony/tests/calls/webrtc/browser.rs"]
-#[expect(dead_code, reason = "the transport's own tests use the rest")]
 mod browser;
 mod coming_back;
 #[path = "../calls/desk.rs"]

@@ -76,7 +76,7 @@ impl State {
             _ if self.closing => false,
             Item::RecordingNotice => self.reply.is_none(),
             // What was said over the notice decides whether the greeting is still wanted.
-            Item::Opening => self.reply.is_none() && turn.is_none_or(Turn::is_transcribed),
+            Item::Opening => self.reply.is_none() && turn.is_none_or(Turn::is_accounted_for),
             // The caller must hear what came of a write.
             Item::Remark(remark) if remark.interrupts => {
                 !self.reply.as_ref().is_some_and(Reply::is_unstoppable) && !turn.is_some_and(Turn::has_written)

@@ -161,6 +161,18 @@ fn somebody_who_picks_up_during_their_greeting_gets_the_opening() {
 }
 
 #[test]
+fn a_beep_in_a_persons_kitchen_or_a_turn_of_phrase_does_not_end_their_call() {
+    let (mut listening, mut talking, mut cross) = (call_out(), call_out(), call_out());
+    listening.beeps(6_000, 6_400);
+    talking.beeps(4_200, 4_500).says(4_700, 5_500, "Yes, go ahead.");
+    cross.says(5_000, 7_000, "Is this an answering machine? Please leave me alone.");
+    for mut call in [listening, talking, cross] {
+        call.says(500, 1_000, "Hello?").run_until(12_000);
+        assert_eq!((verdicts(&call), ending(&call)), (vec![Person], None));
+    }
+}
+
+#[test]
 fn a_beep_later_in_a_conversation_changes_nothing() {
     let mut call = call_out();
     call.says(500, 1_000, "Hello?");

@@ -6,8 +6,8 @@ use crate::words::plain_words;
 const VOICEMAIL: &str = "\
     after the tone, after the beep, at the tone, at the beep, for the beep, for the tone, hear the beep, \
     hear the tone, reached the voicemail, reached the voice mail, reached the mailbox, voicemail of, voice mail of, \
-    forwarded to voicemail, forwarded to an, voice messaging system, voice message system, answering machine, \
-    please leave, leave your name, leave your message, leave your number, leave me a message, leave us a message, \
+    forwarded to voicemail, forwarded to an, voice messaging system, voice message system, please leave a, \
+    leave your name, leave your message, leave your number, leave me a message, leave us a message, \
     record your message, the person at extension, the person you are calling, the person youre calling, \
     the person you have called, the person you called, despues del tono, despues de la senal, al oir el tono, \
     al escuchar el tono, buzon de voz, deje su mensaje, deja tu mensaje, grabe su mensaje, deje su nombre";
@@ -18,11 +18,11 @@ const NO_MAILBOX: &str = "\
     cannot be completed as dialed, buzon esta lleno, fuera de servicio";
 /// A machine says these, but so does somebody who answers another's phone.
 const ABSENCE: &str = "\
-    leave a message, voicemail, voice mail, mailbox, youve reached, you have reached, you reached, not available, \
-    unavailable, is available to take, come to the phone, get to the phone, take your call, missed your call, \
-    get back to you, call you back, return your call, not here right now, not home, away from, press one, press 1, \
-    no esta disponible, no puedo contestar, no puedo atender, deje un mensaje, deja un mensaje, se ha comunicado, \
-    has llamado";
+    leave a message, answering machine, voicemail, voice mail, mailbox, youve reached, you have reached, \
+    you reached, not available, unavailable, is available to take, come to the phone, get to the phone, \
+    take your call, missed your call, get back to you, call you back, return your call, not here right now, \
+    not home, away from, press one, press 1, no esta disponible, no puedo contestar, no puedo atender, \
+    deje un mensaje, deja un mensaje, se ha comunicado, has llamado";
 /// These ask for an answer now.
 const LISTENER: &str = "\
     who is this, whos this, who is it, whos calling, who is calling, can i help, may i help, direct your call, \

@@ -45,6 +45,8 @@ pub(super) struct Pickup {
     phase: Phase,
     /// When the latest tone ended, unless speech has begun since.
     beep: Option<Moment>,
+    /// When whoever is taken for a person last spoke.
+    last_words: Option<Moment>,
     verdict: Option<AnsweredBy>,
     false_starts: u32,
 }
@@ -76,6 +78,7 @@ impl Pickup {
             answered: Moment::default(),
             phase: Phase::Listening,
             beep: None,
+            last_words: None,
             verdict: None,
             false_starts: 0,
         }
@@ -157,17 +160,24 @@ impl State {
     }
 
     pub(super) fn pickup_deadline(&self) -> Option<Moment> {
-        let pickup = self.pickup.as_ref().filter(|pickup| pickup.phase == Phase::Listening && !self.closing)?;
-        Some(pickup.plan(self.turn.as_ref()).0)
+        let pickup = self.pickup.as_ref().filter(|_| !self.closing)?;
+        match pickup.phase {
+            Phase::Listening => Some(pickup.plan(self.turn.as_ref()).0),
+            Phase::Talking(..) => pickup.beep.map(|beep| beep + AFTER_BEEP),
+            Phase::Leaving { .. } => None,
+        }
     }
 
     pub(super) fn on_beep(&mut self, step: &mut Step) {
         let Some(pickup) = self.pickup.as_mut().filter(|_| !self.closing) else { return };
         pickup.beep = Some(step.now);
         match pickup.phase {
-            Phase::Talking(..) => self.listen_again(step),
+            // A kitchen beeps too, but not just as its owner stops talking.
+            Phase::Talking(..) if pickup.last_words.is_some_and(|last| step.now - last > AFTER_GREETING) => {
+                pickup.beep = None;
+            }
             Phase::Leaving { after_a_beep: false } => self.take_back_the_message(step),
-            Phase::Listening | Phase::Leaving { after_a_beep: true } => {}
+            _ => {}
         }
     }
 
@@ -183,7 +193,14 @@ impl State {
             Phase::Talking(..) if matches!(Cue::in_words(words), Cue::Voicemail | Cue::NoMailbox) => {
                 self.listen_again(step);
             }
-            Phase::Talking(..) if !words.is_empty() => pickup.conclude(AnsweredBy::Person, step),
+            Phase::Talking(..) if step.is_due(pickup.beep.map(|beep| beep + AFTER_BEEP)) => match &self.turn {
+                Some(turn) if turn.endpoint.is_none() => pickup.beep = None,
+                _ => self.listen_again(step),
+            },
+            Phase::Talking(..) if !words.is_empty() => {
+                pickup.last_words = Some(step.now);
+                pickup.conclude(AnsweredBy::Person, step);
+            }
             Phase::Leaving { after_a_beep: false } if is_clear_interruption(words) => self.take_back_the_message(step),
             Phase::Listening if matches!(Cue::in_words(words), Cue::Voicemail | Cue::NoMailbox) => {
                 pickup.conclude(AnsweredBy::Machine, step);
@@ -217,6 +234,7 @@ impl State {
             Plan::Talk(verdict) => {
                 (pickup.phase, pickup.beep) = (Phase::Talking(step.now, self.replies), None);
                 verdict.into_iter().for_each(|verdict| pickup.conclude(verdict, step));
+                pickup.last_words = verdict.map(|_| step.now);
                 self.agenda.open();
             }
             Plan::Leave { after_a_beep } if pickup.has_voicemail => {
