@@ -50,6 +50,12 @@ pub(crate) async fn bind(service: &'static str, asked: SocketAddr) -> Result<Soc
     }
 }
 
+/// A TCP listener alone, and the address that it got.
+pub(crate) async fn bind_tcp(service: &'static str, asked: SocketAddr) -> Result<(TcpListener, SocketAddr), BindError> {
+    let bound = TcpListener::bind(asked).await.and_then(|tcp| tcp.local_addr().map(|address| (tcp, address)));
+    bound.map_err(|cause| BindError { service, protocol: "TCP", address: asked, cause })
+}
+
 /// The address by which `peer` knows a socket that is bound to `bound`. Nothing is sent.
 pub(crate) fn address_towards(bound: IpAddr, peer: SocketAddr) -> IpAddr {
     if !bound.is_unspecified() {

@@ -19,11 +19,18 @@
 
 mod accept;
 mod bind;
+#[cfg(feature = "fuzzing")]
+pub mod fuzzing;
 mod media;
 mod sip;
+mod twilio;
 mod webrtc;
 
 pub use bind::BindError;
-pub use media::{Counters, Media};
-pub use sip::{AnswerError, Dial, DialError, IncomingCall, Refusal, SipListener, SipTarget};
+pub use media::{Counters, Media, PortRange};
+pub use sip::{
+    AnswerError, CallOut, Dial, DialError, Dialer, Encryption, IncomingCall, Login, OutgoingCall, Refusal, SipConfig,
+    SipListener, SipNotice, SipTarget, TlsIdentity, TlsTrust, Trunk, TrunkStatus,
+};
+pub use twilio::{TwilioCall, TwilioMessage, TwilioNeed, TwilioStart};
 pub use webrtc::{Answered, Connecting, OfferError, WebRtcListener, WebRtcSession};

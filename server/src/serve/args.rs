@@ -4,9 +4,12 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use antiphon_agent::AgentFile;
 use antiphon_runtime::Delays;
-use ipnet::IpNet;
+use antiphon_telephony::SipConfig;
 use url::Url;
+
+use super::sip_args::SipArgs;
 
 /// Off loopback the port has to be opened in a firewall, so it is not left to chance.
 const WEBRTC_PORT: u16 = 8189;
@@ -17,16 +20,13 @@ pub struct Args {
     /// The agents' files. The first takes the calls that name none of them.
     #[arg(required = true, value_name = "AGENT.toml")]
     pub agents: Vec<PathBuf>,
-    /// Where to listen for SIP, over UDP and TCP. Port 0 picks a free one.
-    #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:5060", value_parser = address)]
-    pub sip: SocketAddr,
     /// Where to serve the page and the API.
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     pub http: SocketAddr,
     /// The one port for browsers' media, UDP and TCP [default: the address of --http; port 8189, or any on loopback].
     #[arg(long, value_name = "ADDRESS:PORT", value_parser = address)]
     webrtc: Option<SocketAddr>,
-    /// The address at which browsers reach that port, from behind NAT or outside a container.
+    /// The address at which browsers and SIP peers reach this machine, when it is behind NAT or in a container.
     #[arg(long, value_name = "IP")]
     pub public_address: Option<IpAddr>,
     /// A STUN or TURN server for browsers, as `stun:HOST:PORT` or `turn:USER:PASSWORD@HOST:PORT`. Repeatable.
@@ -50,19 +50,18 @@ pub struct Args {
     /// Another site whose pages may start calls and read the API. Repeatable.
     #[arg(long, value_name = "ORIGIN", value_parser = web_address)]
     pub allow_origin: Vec<Url>,
-    /// An address or network that may call by SIP. One is needed when --sip is not on loopback. Repeatable.
-    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = network)]
-    pub sip_allow: Vec<IpNet>,
     /// For tests: makes `dispatch` or `rtp` late.
     #[arg(long, hide = true, value_name = "STAGE=MS", value_parser = delay)]
     delay: Vec<Delays>,
+    #[command(flatten)]
+    pub sip: SipArgs,
+    #[command(flatten)]
+    pub twilio: crate::http::TwilioArgs,
 }
 
 impl Args {
     pub fn check_exposure(&self) -> Result<(), String> {
-        if !self.sip.ip().is_loopback() && self.sip_allow.is_empty() {
-            return Err(format!("--sip {} is not on loopback: say who may call with --sip-allow CIDR", self.sip));
-        }
+        self.sip.check_exposure()?;
         let fits_a_cookie = |c: char| c.is_ascii_alphanumeric() || "-._~+/=".contains(c);
         match &self.token {
             None if !self.http.ip().is_loopback() => {
@@ -73,6 +72,12 @@ impl Args {
             )),
             _ => Ok(()),
         }
+    }
+
+    pub fn sip_config(&self, agents: &[AgentFile]) -> Result<SipConfig, String> {
+        // SIP that stays on loopback while browsers come from outside has a PBX in front of it, on this machine.
+        let is_for_browsers_alone = self.sip.is_on_loopback() && !self.webrtc_address().ip().is_loopback();
+        self.sip.config(self.public_address.filter(|_| !is_for_browsers_alone), agents)
     }
 
     pub fn webrtc_address(&self) -> SocketAddr {
@@ -86,14 +91,9 @@ impl Args {
     }
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let found = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     found.ok_or("write an address and a port, such as 127.0.0.1:5060 or [::1]:5060")
-}
-
-fn network(text: &str) -> Result<IpNet, &'static str> {
-    let single = |_| text.trim().parse::<IpAddr>().map(IpNet::from);
-    text.trim().parse().or_else(single).map_err(|_| "write an address or a network, such as 192.0.2.0/24")
 }
 
 fn web_address(text: &str) -> Result<Url, &'static str> {

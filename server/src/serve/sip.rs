@@ -1,37 +1,74 @@
 //! Puts SIP calls through to the switchboard.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use antiphon_runtime::CallInfo;
-use antiphon_telephony::{AnswerError, IncomingCall, Refusal, SipListener};
-use ipnet::IpNet;
+use antiphon_runtime::{CallInfo, TRANSFER_HEADER};
+use antiphon_telephony::{AnswerError, IncomingCall, Refusal, SipListener, SipNotice, TrunkStatus};
 
+use super::numbers::desk_for;
 use crate::switchboard::{Admitted, Refused, Switchboard};
 
-/// With no networks in `allowed`, whoever can reach the listener may call.
-pub async fn answer_calls(listener: &mut SipListener, board: &Arc<Switchboard>, allowed: &[IpNet]) {
-    while let Some(call) = listener.accept().await {
-        let (decision, carrier) = (admit(&call, board, allowed), board.clone());
-        board.calls.spawn(async move {
-            match decision {
-                Ok(admitted) => {
-                    carrier.carry(admitted, async { call.answer().await.map_err(end_cause) }, None).await;
-                }
-                Err(refusal) => call.reject(refusal).await,
-            }
-        });
+/// Strangers are all counted, but logged only this often, so that they cannot fill the log.
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(10);
+
+enum Decision {
+    Answer(Box<Admitted>),
+    Redirect(String),
+    Reject(Refusal),
+}
+
+pub async fn answer_calls(listener: &mut SipListener, board: &Arc<Switchboard>) {
+    if let Some(address) = listener.tls_addr() {
+        board.console.say(format!("TLS   sips:{address}"));
+    }
+    let (mut notices, mut warned) = (listener.take_notices(), None);
+    loop {
+        tokio::select! {
+            call = listener.accept() => match call {
+                Some(call) => put_through(call, board),
+                None => return,
+            },
+            Some(notice) = async { notices.as_mut()?.recv().await } => report(notice, board, &mut warned),
+        }
     }
 }
 
-fn admit(call: &IncomingCall, board: &Switchboard, allowed: &[IpNet]) -> Result<Admitted, Refusal> {
-    let source = call.source.ip().to_canonical();
-    if !allowed.is_empty() && !allowed.iter().any(|network| network.contains(&source)) {
-        board.metrics.call_refused("forbidden");
-        return Err(Refusal::Forbidden);
+fn report(notice: SipNotice, board: &Switchboard, warned: &mut Option<Instant>) {
+    match notice {
+        SipNotice::Stranger { source, cause } => {
+            board.metrics.call_refused("forbidden");
+            if warned.is_none_or(|at| at.elapsed() >= BETWEEN_WARNINGS) {
+                *warned = Some(Instant::now());
+                tracing::warn!("a call from {source} got 403: {cause}");
+            }
+        }
+        SipNotice::Trunk(TrunkStatus { name, address, cause: Some(cause), .. }) => {
+            tracing::warn!("trunk `{name}` ({address}) has failed, and will be tried again: {cause}");
+        }
+        SipNotice::Trunk(TrunkStatus { name, address, state, .. }) => {
+            board.console.say(format!("Trunk `{name}` is {state}: {address}"));
+        }
     }
-    let Some(desk) = board.named(&call.dialled_user).or_else(|| board.default_desk()) else {
+}
+
+fn put_through(call: IncomingCall, board: &Arc<Switchboard>) {
+    let (decision, carrier) = (decide(&call, board), board.clone());
+    board.calls.spawn(async move {
+        match decision {
+            Decision::Answer(admitted) => {
+                carrier.carry(*admitted, async { call.answer().await.map_err(end_cause) }, None).await;
+            }
+            Decision::Redirect(target) => call.redirect(&target).await,
+            Decision::Reject(refusal) => call.reject(refusal).await,
+        }
+    });
+}
+
+fn decide(call: &IncomingCall, board: &Switchboard) -> Decision {
+    let Some(desk) = desk_for(board, &call.called).or_else(|| board.default_desk()) else {
         board.metrics.call_refused("not_found");
-        return Err(Refusal::NotFound);
+        return Decision::Reject(Refusal::NotFound);
     };
     let info = CallInfo {
         transport: "sip",
@@ -40,11 +77,16 @@ fn admit(call: &IncomingCall, board: &Switchboard, allowed: &[IpNet]) -> Result<
         to: call.to.clone(),
         traceparent: call.traceparent.clone(),
         began: call.invited_at,
+        variables: desk.file.sip.variables(|header| call.header(header)),
+        came_from: call.header(TRANSFER_HEADER),
+        ..CallInfo::default()
     };
-    board.admit(desk, info).map_err(|refused| match refused {
-        Refused::NotReady => Refusal::NotReady,
-        Refused::Full | Refused::Overloaded => Refusal::Busy,
-    })
+    let refusal = match board.admit(desk, info) {
+        Ok(admitted) => return Decision::Answer(Box::new(admitted)),
+        Err(Refused::NotReady | Refused::SwitchedOff) => Refusal::NotReady,
+        Err(Refused::Full | Refused::Overloaded) => Refusal::Busy,
+    };
+    board.divert(desk).map_or(Decision::Reject(refusal), |target| Decision::Redirect(target.into()))
 }
 
 fn end_cause(error: AnswerError) -> &'static str {

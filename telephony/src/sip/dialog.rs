@@ -1,189 +1,235 @@
 //! Our side of a dialog (RFC 3261 §12): where its requests go, and what they say.
 
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 use rsipstack::sip::headers::make_header;
 use rsipstack::sip::prelude::{HeadersExt, ToTypedHeader};
-use rsipstack::sip::{Auth, Header, Host, HostWithPort, Method, Request, Scheme, SipMessage, Uri, Version};
-use rsipstack::transaction::endpoint::EndpointInnerRef;
-use rsipstack::transaction::key::{TransactionKey, TransactionRole};
+use rsipstack::sip::typed::RecordRoute;
+use rsipstack::sip::{Header, Headers, Method, Request, Response, Scheme, Transport, Uri};
 use rsipstack::transaction::transaction::Transaction;
-use rsipstack::transport::SipConnection;
+use tokio::time::timeout;
 
-use super::incoming::unescape;
-use super::reply::{ALLOW, PRODUCT, Reply, WRITE_LIMIT, local_tag};
-use super::screen::source_of;
-use super::transfer::target_uri;
-use crate::bind::address_towards;
+use super::address::{domain_of, for_request, host_name, port_of, socket_address, uri_in};
+use super::answers::answer_repeats;
+use super::call::TRANSACTION_TIME;
+use super::config::Login;
+use super::dns::Hop;
+use super::flow::Flow;
+use super::reply::{ALLOW, Reply, SUPPORTED, WRITE_LIMIT, local_tag};
+use super::request::{Draft, Sequence, Unanswered, exchange};
+use super::screen::from_tag;
+use super::stack::Stack;
+use super::target::Referral;
 
-/// The way by which a request came.
-struct Flow {
-    connection: SipConnection,
-    source: SocketAddr,
-    /// The sender does not know the address that its packets come from.
-    behind_nat: bool,
+/// The user in our `Contact`.
+pub(super) const OWN_USER: &str = "antiphon";
+
+fn contact_in(message: &impl HeadersExt) -> Option<Uri> {
+    Some(for_request(message.contact_header().ok()?.typed().ok()?.uri))
 }
 
-impl Flow {
-    fn of(transaction: &Transaction) -> Option<Self> {
-        let via = transaction.original.top_via_header().ok()?;
-        let source = source_of(&transaction.original)?;
-        let behind_nat = socket_address(via.typed().ok()?.sent_by()) != Some(source);
-        Some(Self { connection: transaction.connection.clone()?, source, behind_nat })
-    }
-}
-
-fn socket_address(address: &HostWithPort) -> Option<SocketAddr> {
-    let Host::IpAddr(ip) = address.host else { return None };
-    Some(SocketAddr::new(ip, address.port.map_or(5060, |port| port.0)))
-}
-
-fn contact_in(request: &Request) -> Option<Uri> {
-    let mut uri = request.contact_header().ok()?.typed().ok()?.uri;
-    // rsipstack escapes the user when it writes a URI, but does not unescape it when it reads one.
-    uri.auth = uri.auth.map(|auth| Auth { user: unescape(&auth.user), password: None });
-    uri.headers.clear();
-    Some(uri)
-}
-
-/// Where the caller's numbers belong: the domain in `From`, unless that is withheld (RFC 3323) or there is none.
-fn domain_of(invite: &Request) -> Option<String> {
-    let uri = invite.from_header().ok()?.typed().ok()?.uri;
-    let domain = uri.host_with_port.to_string();
-    let plain = domain.chars().all(|c| c.is_ascii_alphanumeric() || "-._:[]".contains(c));
-    (plain && uri.scheme == Some(Scheme::Sip) && !domain.ends_with(".invalid")).then_some(domain)
-}
-
-/// RFC 3261 §20.5: with no `Allow`, any method may be tried.
-fn allows_refer(invite: &Request) -> bool {
-    let lists = invite.headers.iter().filter(|header| matches!(header, Header::Allow(_))).map(Header::value);
+/// Whether `Allow` has the method. `None` if there is no such header.
+fn allows(headers: &Headers, method: &str) -> Option<bool> {
+    let lists = headers.iter().filter(|header| matches!(header, Header::Allow(_))).map(Header::value);
     let methods: Vec<_> = lists.flat_map(|list| list.split(',')).collect();
-    methods.is_empty() || methods.iter().any(|method| method.trim().eq_ignore_ascii_case("REFER"))
+    (!methods.is_empty()).then(|| methods.iter().any(|allowed| allowed.trim().eq_ignore_ascii_case(method)))
 }
 
+/// Each `Record-Route` as it was written: a proxy may read its own parameters back letter by letter.
+fn recorded_routes(message: &impl HeadersExt) -> Vec<String> {
+    let headers = message.record_route_headers().into_iter();
+    let routes = headers.flat_map(|header| header.value().split('<').skip(1).filter_map(|rest| rest.split_once('>')));
+    routes.map(|(uri, params)| format!("<{uri}>{}", params.split(',').next().unwrap_or_default().trim())).collect()
+}
+
+/// The sender does not know the address that its packets come from.
+fn is_behind_nat(request: &Request, flow: &Flow) -> bool {
+    let via = request.top_via_header().and_then(|via| via.typed());
+    !via.is_ok_and(|via| socket_address(via.sent_by(), flow.transport) == Some(flow.peer))
+}
+
+/// Where the caller's numbers belong: the domain in `From`, or else the address that the call came from.
+pub(super) fn callers_domain(invite: &Request, source: SocketAddr) -> String {
+    domain_of(uri_in(&invite.header_value("From").unwrap_or_default())).unwrap_or_else(|| source.to_string())
+}
+
+#[derive(Clone)]
 pub(super) struct Dialog {
-    endpoint: EndpointInnerRef,
-    flow: Flow,
-    /// Our address as the caller knows it.
-    local: SocketAddr,
+    pub stack: Arc<Stack>,
+    pub flow: Flow,
+    behind_nat: bool,
     target: Uri,
-    first_route: Option<Uri>,
-    /// Route, From, To and Call-ID, as our requests carry them.
-    headers: Vec<Header>,
-    local_sequence: u32,
+    routes: Vec<String>,
+    /// From, To and Call-ID, as our requests carry them.
+    identity: [Header; 3],
+    sequence: Sequence,
     remote_sequence: u32,
+    remote_tag: Option<String>,
+    /// Where a number is dialled.
     domain: String,
+    sips: bool,
+    /// For a trunk that challenges requests in the dialog.
+    login: Option<Login>,
     pub allows_refer: bool,
+    pub allows_update: bool,
 }
 
 impl Dialog {
-    /// `None` only for an INVITE that screening would not have passed.
-    pub fn new(transaction: &Transaction, bound: SocketAddr) -> Option<Self> {
-        let (invite, flow) = (&transaction.original, Flow::of(transaction)?);
-        let routes = invite.record_route_headers().into_iter().map(|route| make_header("Route", route.value().into()));
-        let identity = [
-            make_header("From", format!("{};tag={}", invite.header_value("To")?, local_tag(invite))),
-            make_header("To", invite.header_value("From")?),
-            make_header("Call-ID", invite.header_value("Call-ID")?),
-        ];
+    /// The dialog of a call that we answer. `None` only for an INVITE that screening would not have passed.
+    pub fn answering(stack: &Arc<Stack>, transaction: &Transaction) -> Option<Self> {
+        let (invite, flow) = (&transaction.original, stack.flow_of(transaction)?);
         Some(Self {
-            endpoint: transaction.endpoint_inner.clone(),
-            local: SocketAddr::new(address_towards(bound.ip(), flow.source), bound.port()),
-            domain: domain_of(invite).unwrap_or_else(|| flow.source.to_string()),
-            allows_refer: allows_refer(invite),
-            flow,
+            stack: stack.clone(),
+            behind_nat: is_behind_nat(invite, &flow),
             target: contact_in(invite)?,
-            first_route: invite.typed_record_route_headers().ok()?.into_iter().next().map(|route| route.uri),
-            headers: routes.chain(identity).collect(),
-            local_sequence: 0,
+            routes: recorded_routes(invite),
+            identity: [
+                make_header("From", format!("{};tag={}", invite.header_value("To")?, local_tag(invite))),
+                make_header("To", invite.header_value("From")?),
+                make_header("Call-ID", invite.header_value("Call-ID")?),
+            ],
+            sequence: Sequence::default(),
             remote_sequence: invite.cseq_header().ok()?.seq().ok()?,
+            remote_tag: from_tag(invite),
+            domain: callers_domain(invite, flow.peer),
+            sips: invite.uri.scheme == Some(Scheme::Sips),
+            login: stack.trunk_of(invite, &flow).and_then(|link| link.trunk.login()),
+            // RFC 3261 §20.5: with no `Allow`, any method may be tried.
+            allows_refer: allows(&invite.headers, "REFER").unwrap_or(true),
+            allows_update: allows(&invite.headers, "UPDATE").unwrap_or(false),
+            flow,
         })
     }
 
-    pub fn local_ip(&self) -> IpAddr {
-        self.local.ip()
-    }
-
-    fn contact(&self) -> String {
-        let transport = if self.flow.connection.is_reliable() { ";transport=tcp" } else { "" };
-        format!("<sip:antiphon@{}{transport}>", self.local)
+    /// The dialog that a 2xx to our INVITE makes.
+    pub fn calling(stack: &Arc<Stack>, flow: &Flow, invite: &Request, answer: &Response, login: Option<Login>) -> Self {
+        let ours = |name| make_header(name, invite.header_value(name).unwrap_or_default());
+        let to = answer.header_value("To").or_else(|| invite.header_value("To")).unwrap_or_default();
+        Self {
+            stack: stack.clone(),
+            flow: flow.clone(),
+            behind_nat: false,
+            target: contact_in(answer).unwrap_or_else(|| invite.uri.clone()),
+            routes: recorded_routes(answer).into_iter().rev().collect(),
+            identity: [ours("From"), make_header("To", to), ours("Call-ID")],
+            sequence: Sequence::after(invite.cseq_header().and_then(|cseq| cseq.seq()).unwrap_or_default()),
+            remote_sequence: 0,
+            remote_tag: answer.to_header().and_then(|to| to.tag()).ok().flatten().map(|tag| tag.0),
+            domain: invite.uri.host_with_port.to_string(),
+            sips: invite.uri.scheme == Some(Scheme::Sips),
+            login,
+            allows_refer: allows(&answer.headers, "REFER").unwrap_or(true),
+            allows_update: allows(&answer.headers, "UPDATE").unwrap_or(false),
+        }
     }
 
     /// A 200 for an INVITE or an UPDATE.
     pub fn acceptance(&self) -> Reply {
-        Reply::new(200).with("Contact", self.contact()).with("Allow", ALLOW)
+        Reply::new(200).with("Contact", self.contact(&self.flow)).with("Allow", ALLOW).with("Supported", SUPPORTED)
     }
 
-    /// Takes note of a request in the dialog. Says whether it is in order (§12.2.2).
-    pub fn admit(&mut self, transaction: &Transaction) -> bool {
+    fn contact(&self, flow: &Flow) -> String {
+        format!("<{}>", self.stack.contact(flow, OWN_USER, self.sips))
+    }
+
+    /// Takes note of a request in the dialog, or gives the response that refuses it (§12.2.2).
+    pub fn admit(&mut self, transaction: &Transaction) -> Result<(), Reply> {
         let request = &transaction.original;
         let sequence = request.cseq_header().and_then(|cseq| cseq.seq()).unwrap_or(0);
-        if sequence < self.remote_sequence {
-            return false;
+        if from_tag(request) != self.remote_tag {
+            return Err(Reply::new(481));
+        } else if sequence < self.remote_sequence {
+            return Err(Reply::new(500).because("CSeq is out of order"));
         }
         self.remote_sequence = sequence;
-        if let Some(flow) = Flow::of(transaction) {
-            self.flow = flow;
+        // Our requests hold the audio's keys, so a call that began over TLS stays on it.
+        let as_secure = |flow: &Flow| flow.transport == Transport::Tls || self.flow.transport != Transport::Tls;
+        if let Some(flow) = self.stack.flow_of(transaction).filter(as_secure) {
+            (self.behind_nat, self.flow) = (is_behind_nat(request, &flow), flow);
         }
-        if let (Method::Invite | Method::Update, Some(target)) = (request.method, contact_in(request)) {
+        if matches!(request.method, Method::Invite | Method::Update) {
+            self.follow(request);
+        }
+        Ok(())
+    }
+
+    /// Moves to the `Contact` of a message that refreshes the target.
+    pub fn follow(&mut self, message: &impl HeadersExt) {
+        if let Some(target) = contact_in(message) {
             self.target = target;
         }
-        true
     }
 
-    /// Sends a request, and resolves to its final status: 408 after 32 s, or 503 if it cannot be sent.
-    pub fn request(&mut self, method: Method) -> impl Future<Output = u16> + use<> {
-        self.request_with(method, vec![])
+    pub fn draft(&self, method: Method) -> Draft {
+        let routes = self.routes.iter().map(|route| make_header("Route", route.clone()));
+        Draft::new(method, self.target.clone(), routes.chain(self.identity.clone()).collect())
     }
 
-    /// Sends a REFER, and gives its CSeq and its status to come. `None` if the target cannot be dialled.
-    pub fn refer(&mut self, target: &str) -> Option<(u32, impl Future<Output = u16> + use<>)> {
-        let headers = vec![
-            make_header("Contact", self.contact()),
-            make_header("Refer-To", format!("<{}>", target_uri(target, &self.domain)?)),
-            make_header("Referred-By", format!("<sip:antiphon@{}>", self.local)),
-        ];
-        let status = self.request_with(Method::Refer, headers);
-        Some((self.local_sequence, status))
+    /// `None` if the target cannot be dialled.
+    pub fn draft_refer(&self, target: &str) -> Option<Draft> {
+        let Referral { uri, headers } = Referral::read(target, &self.domain)?;
+        let us = format!("<sip:{OWN_USER}@{}>", self.stack.signalling_address(&self.flow));
+        let refer = self.draft(Method::Refer).with("Refer-To", format!("<{uri}>")).with("Referred-By", us);
+        Some(headers.into_iter().fold(refer, |refer, (name, value)| refer.with(&name, value)))
     }
 
-    fn request_with(&mut self, method: Method, more: Vec<Header>) -> impl Future<Output = u16> + use<> {
-        self.local_sequence += 1;
-        let (transport, branch) = (self.flow.connection.transport(), fastrand::u64(..));
-        let mut headers = vec![
-            make_header("Via", format!("SIP/2.0/{transport} {};branch=z9hG4bK{branch:016x};rport", self.local)),
-            make_header("Max-Forwards", "70".into()),
-        ];
-        headers.extend(self.headers.iter().cloned().chain(more));
-        headers.push(make_header("CSeq", format!("{} {method}", self.local_sequence)));
-        headers.push(make_header("User-Agent", PRODUCT.into()));
-        let request =
-            Request { method, uri: self.target.clone(), version: Version::V2, headers: headers.into(), body: vec![] };
-        let (endpoint, connection, next_hop) = (self.endpoint.clone(), self.flow.connection.clone(), self.next_hop());
-        async move {
-            let Ok(key) = TransactionKey::from_request(&request, TransactionRole::Client) else { return 503 };
-            let mut transaction = Transaction::new_client(key, request, endpoint, Some(connection));
-            transaction.destination = Some(next_hop.into());
-            if !matches!(tokio::time::timeout(WRITE_LIMIT, transaction.send()).await, Ok(Ok(()))) {
-                return 503;
+    /// Gives the request's CSeq, and what sends it and waits for its final response. A 2xx to an INVITE gets its ACK.
+    pub fn send(&self, mut draft: Draft) -> (u32, impl Future<Output = Result<Response, Unanswered>> + use<>) {
+        let (mut dialog, number) = (self.clone(), self.sequence.next());
+        let sending = async move {
+            let flow = dialog.way().await?;
+            if matches!(draft.method, Method::Invite | Method::Update | Method::Refer) {
+                draft = draft.with("Contact", dialog.contact(&flow));
             }
-            while let Some(message) = transaction.receive().await {
-                if let SipMessage::Response(response) = message
-                    && response.status_code.code() >= 200
-                {
-                    return response.status_code.code();
-                }
+            let Self { stack, sequence, login, .. } = &dialog;
+            let response = exchange(stack, &flow, &draft, (number, sequence), login.as_ref()).await?;
+            if draft.method == Method::Invite && response.status_code.code() < 300 {
+                dialog.follow(&response);
+                dialog.acknowledge(&response, Vec::new()).await;
+                answer_repeats(dialog, &response, None);
             }
-            408
+            Ok(response)
+        };
+        (number, async { timeout(TRANSACTION_TIME, sending).await.unwrap_or(Err(Unanswered::TimedOut)) })
+    }
+
+    /// Sends the ACK for a 2xx, with the credentials of its INVITE (§13.2.2.4).
+    pub async fn acknowledge(&self, answer: &Response, credentials: Vec<Header>) {
+        let (Ok(flow), Ok(number)) = (self.way().await, answer.cseq_header().and_then(|cseq| cseq.seq())) else {
+            return;
+        };
+        let ack = self.draft(Method::Ack).compose(&self.stack, &flow, number, credentials);
+        let _ = timeout(WRITE_LIMIT, flow.connection.send(ack.into(), Some(&flow.destination().into()))).await;
+    }
+
+    /// The flow for our next request. A connection that was lost is made again, to the same host.
+    async fn way(&self) -> Result<Flow, Unanswered> {
+        let Flow { transport, peer, .. } = self.flow;
+        let route = self.routes.first().and_then(|route| RecordRoute::parse(route).ok()).map(|route| route.uri);
+        if transport == Transport::Udp {
+            let named = route.as_ref().or((!self.behind_nat).then_some(&self.target));
+            return Ok(self.stack.datagrams_to(named.and_then(|uri| within_reach(uri, peer)).unwrap_or(peer)));
+        } else if !self.flow.is_closed() {
+            return Ok(self.flow.clone());
         }
+        let next = route.as_ref().unwrap_or(&self.target);
+        let (port, name) = match self.flow.dialled() {
+            Some(dialled) => (peer.port(), dialled.name.clone()),
+            None => (port_of(&next.host_with_port, transport), host_name(next)),
+        };
+        let hop = Hop { transport, address: (peer.ip(), port).into(), name };
+        self.stack.open(&hop).await.map_err(|_| Unanswered::Closed)
     }
+}
 
-    /// The first route, or else the contact. Where that is a name or is out of reach, the way the caller came.
-    fn next_hop(&self) -> SocketAddr {
-        let Flow { source, behind_nat, .. } = self.flow;
-        let named = self.first_route.as_ref().or((!behind_nat).then_some(&self.target));
-        let reach = |ip: IpAddr| (ip.is_ipv4(), ip.is_loopback(), matches!(ip, IpAddr::V4(ip) if ip.is_private()));
-        let address = named.and_then(|uri| socket_address(&uri.host_with_port));
-        address.filter(|address| address.port() != 0 && reach(address.ip()) == reach(source.ip())).unwrap_or(source)
-    }
+/// The address in a URI, unless it is a name or lies on another kind of network than the peer.
+fn within_reach(uri: &Uri, peer: SocketAddr) -> Option<SocketAddr> {
+    let reach = |ip: IpAddr| match ip {
+        IpAddr::V4(v4) => (true, v4.is_loopback(), v4.is_private()),
+        IpAddr::V6(v6) => (false, v6.is_loopback(), v6.is_unique_local() || v6.is_unicast_link_local()),
+    };
+    let address = socket_address(&uri.host_with_port, Transport::Udp)?;
+    (address.port() != 0 && !address.ip().is_unspecified() && reach(address.ip()) == reach(peer.ip()))
+        .then_some(address)
 }

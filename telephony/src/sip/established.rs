@@ -4,21 +4,22 @@ use std::time::Instant;
 
 use antiphon_audio::{EndCause, LineEvent, TransferError};
 use rsipstack::sip::prelude::HeadersExt;
-use rsipstack::sip::{Method, Request};
+use rsipstack::sip::{Method, Request, Response};
 use rsipstack::transaction::transaction::Transaction;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep_until, timeout};
-use tokio_util::sync::CancellationToken;
 
-use super::call::{TRANSACTION_TIME, acknowledgement};
+use super::call::acknowledgement;
 use super::dialog::Dialog;
 use super::info::{self, InfoError};
 use super::liveness::Verdict;
 use super::media_leg::MediaLeg;
 use super::reply::Reply;
-use super::screen::{content_type, offer_in};
-use super::sdp::{Local, Remote};
+use super::request::{Unanswered, status_of};
+use super::screen::content_type;
+use super::sdp::Local;
+use super::session_timer::{Due, SessionTimer};
 use super::transfer::{News, Transfer};
 
 /// Responses to INVITEs in one call that may wait for their ACKs. One more INVITE gets 500.
@@ -41,7 +42,9 @@ pub(super) struct Established {
     requests: mpsc::Receiver<Transaction>,
     acks: JoinSet<(Awaited, Option<Request>)>,
     /// An offer of ours has no answer yet.
-    offering: bool,
+    pub offering: bool,
+    pub timer: SessionTimer,
+    pub refreshes: JoinSet<(Method, Result<Response, Unanswered>)>,
     transfer: Transfer,
     /// The far end has sent BYE.
     left: bool,
@@ -59,26 +62,31 @@ impl Established {
             requests,
             acks: JoinSet::new(),
             offering: false,
+            timer: SessionTimer::default(),
+            refreshes: JoinSet::new(),
             transfer: Transfer::default(),
             left: false,
         }
+    }
+
+    /// The 200 for an INVITE or an UPDATE, each of which also refreshes the session.
+    pub fn acceptance(&mut self, request: &Request) -> Reply {
+        self.timer.accept(Instant::now(), request, self.dialog.acceptance())
     }
 
     pub fn await_ack(&mut self, mut invite: Transaction, awaited: Awaited) {
         self.acks.spawn(async move { (awaited, acknowledgement(&mut invite).await) });
     }
 
-    /// `targets` are the transfers that the line asks for, if it can transfer.
-    pub async fn converse(
-        &mut self,
-        leg: &mut MediaLeg,
-        mut targets: Option<mpsc::Receiver<String>>,
-        closing: &CancellationToken,
-    ) -> EndCause {
-        let line = leg.line().clone();
+    /// Carries the call until it ends. `hand_over` gives the line away, once it is known whether it can transfer.
+    pub async fn converse(&mut self, leg: &mut MediaLeg, hand_over: impl FnOnce()) -> EndCause {
+        let (line, closing) = (leg.line().clone(), self.dialog.stack.closing.clone());
+        let mut targets = self.dialog.allows_refer.then(|| line.take_transfers());
+        hand_over();
         let (mut probes, mut refers) = (JoinSet::new(), JoinSet::new());
         loop {
             let transfer_due = self.transfer.deadline();
+            let session_due = self.timer.deadline();
             tokio::select! {
                 biased;
                 Some(Ok(ack)) = self.acks.join_next() => match ack {
@@ -86,14 +94,16 @@ impl Established {
                     (_, None) => return EndCause::TransportFailed,
                     (Awaited::Answer, Some(ack)) => {
                         self.offering = false;
-                        match Remote::parse(&ack.body) {
-                            Ok(remote) => leg.update(remote),
-                            // Some phones refresh a session with no SDP either way.
-                            Err(_) if ack.body.is_empty() => {}
-                            Err(_) => return EndCause::TransportFailed,
+                        if let Err(cause) = self.take_answer(&ack.body, leg) {
+                            return cause;
                         }
                     }
                 },
+                Some(Ok((method, outcome))) = self.refreshes.join_next() => {
+                    if let Err(cause) = self.refreshed(method, &outcome, leg) {
+                        return cause;
+                    }
+                }
                 Some(Ok((id, status))) = refers.join_next() => report_failure(leg, self.transfer.answered(id, status)),
                 Some(transaction) = self.requests.recv() => {
                     self.left = self.serve(transaction, leg).await == Some(Method::Bye);
@@ -112,6 +122,13 @@ impl Established {
                 () = sleep_until(transfer_due.unwrap_or_else(Instant::now).into()), if transfer_due.is_some() => {
                     report_failure(leg, self.transfer.expire());
                 }
+                () = sleep_until(session_due.unwrap_or_else(Instant::now).into()), if session_due.is_some() => {
+                    match self.timer.poll(Instant::now()) {
+                        Some(Due::Expiry) => return EndCause::MediaTimeout,
+                        Some(Due::Refresh) => self.refresh(leg),
+                        None => {}
+                    }
+                }
                 Some(Ok(status)) = probes.join_next() => match status {
                     // RFC 3261 §12.2.1.2: the far end has forgotten the call.
                     Ok(481) => return EndCause::MediaTimeout,
@@ -119,7 +136,10 @@ impl Established {
                     Ok(_) => leg.saw_signalling(),
                 },
                 verdict = leg.carry() => match verdict {
-                    Verdict::Probe(wait) => _ = probes.spawn(timeout(wait, self.dialog.request(Method::Options))),
+                    Verdict::Probe(wait) => {
+                        let (_, outcome) = self.dialog.send(self.dialog.draft(Method::Options));
+                        probes.spawn(timeout(wait, async { status_of(&outcome.await) }));
+                    }
                     Verdict::Gone => return EndCause::MediaTimeout,
                 },
             }
@@ -132,13 +152,13 @@ impl Established {
         let method = request.method;
         let crowded = self.acks.len() >= UNACKNOWLEDGED_LIMIT;
         leg.saw_signalling();
-        let reply = match method {
-            _ if !self.dialog.admit(&transaction) => Reply::new(500).because("CSeq is out of order"),
-            Method::Invite if crowded => Reply::new(500).with("Retry-After", "2"),
-            Method::Invite | Method::Update => self.renegotiate(request, leg),
-            Method::Info => Self::press_key(request, leg),
-            Method::Notify => self.take_news(request, leg),
-            Method::Options => Reply::capabilities(),
+        let reply = match (self.dialog.admit(&transaction), method) {
+            (Err(refusal), _) => refusal,
+            (_, Method::Invite) if crowded => Reply::new(500).with("Retry-After", "2"),
+            (_, Method::Invite | Method::Update) => self.renegotiate(request, leg),
+            (_, Method::Info) => Self::press_key(request, leg),
+            (_, Method::Notify) => self.take_news(request, leg),
+            (_, Method::Options) => Reply::capabilities(),
             _ => Reply::new(200),
         };
         let accepted = reply.status == 200;
@@ -153,24 +173,6 @@ impl Established {
         accepted.then_some(method)
     }
 
-    fn renegotiate(&mut self, request: &Request, leg: &mut MediaLeg) -> Reply {
-        let sdp = match offer_in(request) {
-            Err(refusal) => return refusal,
-            Ok(None) if request.method == Method::Update => return self.dialog.acceptance(),
-            // RFC 3261 §14.2: one offer at a time.
-            Ok(_) if self.offering => return Reply::new(491),
-            Ok(None) => {
-                self.offering = true;
-                self.sdp.offer(Some(leg.remote()))
-            }
-            Ok(Some(offer)) => {
-                leg.update(offer);
-                self.sdp.answer(leg.remote())
-            }
-        };
-        self.dialog.acceptance().with_sdp(sdp)
-    }
-
     fn press_key(request: &Request, leg: &MediaLeg) -> Reply {
         match info::key(&content_type(request), &request.body) {
             Ok(key) => key.into_iter().for_each(|key| leg.line().report(LineEvent::Key(key))),
@@ -183,11 +185,11 @@ impl Established {
     }
 
     fn refer(&mut self, target: &str, refers: &mut JoinSet<(u32, u16)>, leg: &MediaLeg) {
-        let Some((id, status)) = self.dialog.refer(target) else {
+        let Some((id, outcome)) = self.dialog.draft_refer(target).map(|refer| self.dialog.send(refer)) else {
             return report_failure(leg, Some(TransferError::BadTarget));
         };
         self.transfer.begin(Instant::now(), id);
-        refers.spawn(async move { (id, timeout(TRANSACTION_TIME, status).await.unwrap_or(408)) });
+        refers.spawn(async move { (id, status_of(&outcome.await)) });
     }
 
     fn take_news(&mut self, request: &Request, leg: &MediaLeg) -> Reply {
@@ -214,11 +216,11 @@ impl Established {
 
     /// Sends BYE and waits for its answer, unless the caller's own BYE crosses it.
     async fn say_bye(&mut self) {
-        let (bye, acks) = (self.dialog.request(Method::Bye), &mut self.acks);
+        let (bye, acks) = (self.dialog.send(self.dialog.draft(Method::Bye)).1, &mut self.acks);
         let ours = async {
             // RFC 3261 §15: not before our 200 is acknowledged.
             while acks.join_next().await.is_some() {}
-            let _ = timeout(TRANSACTION_TIME, bye).await;
+            let _ = bye.await;
         };
         let theirs = async {
             while let Some(mut transaction) = self.requests.recv().await {

@@ -4,11 +4,16 @@ use std::net::SocketAddr;
 use std::time::Instant;
 
 use antiphon_audio::Line;
-use rsipstack::sip::prelude::{HeadersExt, ToTypedHeader};
-use rsipstack::sip::{Request, Scheme, Uri};
+use rsipstack::sip::Request;
+use rsipstack::sip::headers::make_header;
+use rsipstack::sip::prelude::HeadersExt;
 use tokio::sync::oneshot;
 
+use super::address::{bare, dialled_user, uri_in, user_of};
+use super::dialog::callers_domain;
 use super::reply::Reply;
+use super::target::target_uri;
+use super::trunk::Trunk;
 
 /// Why a call is turned away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,14 +49,14 @@ pub enum AnswerError {
     #[error("cannot open a port for the call's audio: {0}")]
     NoMediaPort(std::io::Error),
     /// The INVITE left the offer to us, and no ACK brought an answer that we can use.
-    #[error("the caller did not accept PCMU, PCMA or Opus")]
+    #[error("the caller accepted none of the audio that was offered")]
     NoAgreement,
 }
 
 pub(super) enum Decision {
     Answer(oneshot::Sender<Result<Line, AnswerError>>),
     /// The sender is dropped once the response has left.
-    Reject(Refusal, oneshot::Sender<()>),
+    Reject(Reply, oneshot::Sender<()>),
 }
 
 /// An INVITE that we could take. Dropping it refuses it as [`Refusal::NotReady`].
@@ -64,34 +69,54 @@ pub struct IncomingCall {
     pub from: String,
     /// The address in `To`, in the same form.
     pub to: String,
-    /// The user in the request URI, unescaped. Empty if it has none.
+    /// The user in the request URI, unescaped and with no parameters. Empty if it has none.
     pub dialled_user: String,
+    /// Whom the call may be meant for, likeliest first: the users in the request URI, `P-Called-Party-ID` and `To`,
+    /// and the agent of the trunk that it came by. A registered contact says little, so it comes after the headers.
+    pub called: Vec<String>,
     /// Where the INVITE came from, by the socket and whatever its headers say. IPv4 is never mapped into IPv6.
     pub source: SocketAddr,
     /// The W3C `traceparent` header.
     pub traceparent: Option<String>,
     /// When the INVITE arrived.
     pub invited_at: Instant,
+    invite: Request,
     decision: oneshot::Sender<Decision>,
 }
 
 impl IncomingCall {
-    pub(super) fn new(invite: &Request, source: SocketAddr) -> (Self, oneshot::Receiver<Decision>) {
+    pub(super) fn new(
+        invite: &Request,
+        source: SocketAddr,
+        trunk: Option<&Trunk>,
+    ) -> (Self, oneshot::Receiver<Decision>) {
         let (decision, decided) = oneshot::channel();
+        let address = |name| uri_in(&invite.header_value(name).unwrap_or_default()).to_owned();
+        let dialled_user = dialled_user(invite);
+        let mut called = vec![dialled_user.clone(), user_of(&address("P-Called-Party-ID")), user_of(&address("To"))];
+        if trunk.and_then(Trunk::user) == Some(&dialled_user) {
+            called.rotate_left(1);
+        }
+        called.extend(trunk.and_then(Trunk::agent).map(String::from));
+        called.retain(|user| !user.is_empty());
         let call = Self {
             call_id: invite.header_value("Call-ID").unwrap_or_default(),
-            from: invite.from_header().and_then(|from| from.typed()).map(|from| bare(&from.uri)).unwrap_or_default(),
-            to: invite.to_header().and_then(|to| to.typed()).map(|to| bare(&to.uri)).unwrap_or_default(),
-            dialled_user: match invite.uri.scheme {
-                Some(Scheme::Other(_)) => unescape(&invite.uri.host().to_string()),
-                _ => unescape(invite.uri.user().unwrap_or_default()),
-            },
-            source: SocketAddr::new(source.ip().to_canonical(), source.port()),
+            from: bare(&address("From")),
+            to: bare(&address("To")),
+            dialled_user,
+            called,
+            source,
             traceparent: invite.header_value("traceparent"),
             invited_at: Instant::now(),
+            invite: invite.clone(),
             decision,
         };
         (call, decided)
+    }
+
+    /// The first value of one of the INVITE's headers, by its long or short name in any case. It has no line break.
+    pub fn header(&self, name: &str) -> Option<String> {
+        self.invite.header_value(make_header(name, String::new()).name())
     }
 
     /// Sends the 200 and starts the audio. If the INVITE had no offer, this waits for the ACK, for up to 32 s.
@@ -103,26 +128,23 @@ impl IncomingCall {
 
     /// Turns the call away.
     pub async fn reject(self, refusal: Refusal) {
+        self.respond(refusal.reply()).await;
+    }
+
+    /// Sends the call elsewhere with a 302: to a URI, or to a number in the caller's domain. A target that cannot be
+    /// dialled refuses it as [`Refusal::NotReady`].
+    pub async fn redirect(self, target: &str) {
+        let Some(uri) = target_uri(target, &callers_domain(&self.invite, self.source)) else {
+            return self.reject(Refusal::NotReady).await;
+        };
+        // RFC 5806: a carrier bills the new leg to the number that was called.
+        let diversion = format!("<{}>;reason=unavailable;counter=1", self.to);
+        self.respond(Reply::new(302).with("Contact", format!("<{uri}>")).with("Diversion", diversion)).await;
+    }
+
+    async fn respond(self, reply: Reply) {
         let (sent, done) = oneshot::channel();
-        let _ = self.decision.send(Decision::Reject(refusal, sent));
+        let _ = self.decision.send(Decision::Reject(reply, sent));
         let _ = done.await;
     }
-}
-
-/// The URI as it was written, less its password and parameters. rsipstack's `Display` would escape it again.
-fn bare(uri: &Uri) -> String {
-    let user = uri.user().map(|user| format!("{user}@")).unwrap_or_default();
-    format!("{}:{user}{}", uri.scheme.clone().unwrap_or_default(), uri.host_with_port)
-}
-
-/// Undoes `%2B` and the like. Control characters stay escaped.
-pub(super) fn unescape(text: &str) -> String {
-    let (mut bytes, mut at) = (Vec::new(), 0);
-    while let Some(&byte) = text.as_bytes().get(at) {
-        let digits = text.get(at + 1..at + 3).filter(|_| byte == b'%');
-        let escaped = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()).filter(|b| !b.is_ascii_control());
-        bytes.push(escaped.unwrap_or(byte));
-        at += if escaped.is_some() { 3 } else { 1 };
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

@@ -12,9 +12,10 @@ use rsipstack::transaction::transaction::Transaction;
 use rsipstack::transport::SipConnection;
 
 pub(super) const ALLOW: &str = "INVITE, ACK, CANCEL, BYE, OPTIONS, INFO, UPDATE, NOTIFY";
+pub(super) const SUPPORTED: &str = "timer";
 pub(super) const PRODUCT: &str = concat!("Antiphon/", env!("CARGO_PKG_VERSION"));
 pub(super) const SDP: &str = "application/sdp";
-/// A write that takes longer is to a TCP peer that has stopped reading.
+/// A write that takes longer is to a peer that has stopped reading.
 pub(super) const WRITE_LIMIT: Duration = Duration::from_secs(2);
 const RETRY_AFTER_SECONDS: &str = "5";
 
@@ -43,7 +44,7 @@ impl Reply {
     }
 
     pub fn capabilities() -> Self {
-        Self::new(200).with("Allow", ALLOW).with("Accept", SDP)
+        Self::new(200).with("Allow", ALLOW).with("Accept", SDP).with("Supported", SUPPORTED)
     }
 
     pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {

@@ -2,17 +2,18 @@
 
 use std::net::SocketAddr;
 
+use rsipstack::sip::headers::make_header;
 use rsipstack::sip::param::Received;
 use rsipstack::sip::prelude::{HeadersExt, ToTypedHeader};
 use rsipstack::sip::{Header, Method, Param, Request, Scheme, SipMessage, Version};
 use rsipstack::transaction::key::{TransactionKey, TransactionRole};
 use rsipstack::transport::SipConnection;
 
-use super::reply::{ALLOW, Reply, SDP};
+use super::framing::{MESSAGE_LIMIT, body_start, declared_length, unfold};
+use super::reply::{ALLOW, Reply, SDP, SUPPORTED};
 use super::sdp::{Remote, SdpError};
-
-/// The largest message, body included. An INVITE with video and ICE is about a third of it.
-pub(super) const MESSAGE_LIMIT: usize = 16 * 1024;
+use super::session_timer::Terms;
+use super::tidy::tidy;
 
 pub(super) enum Screened {
     /// For the transaction layer.
@@ -21,24 +22,6 @@ pub(super) enum Screened {
     Answer(Request, Reply),
     /// Wrong, and answered if it says enough to be answered.
     Malformed(Option<(Request, Reply)>),
-}
-
-/// Where the headers end and the body begins.
-pub(super) fn body_start(bytes: &[u8]) -> Option<usize> {
-    bytes.windows(4).position(|window| window == b"\r\n\r\n").map(|at| at + 4)
-}
-
-/// The Content-Length of a header block: `Ok(None)` if it has none.
-pub(super) fn declared_length(head: &[u8]) -> Result<Option<usize>, std::num::ParseIntError> {
-    let head = unfold(head);
-    let is_length = |name: &str| name.eq_ignore_ascii_case("content-length") || name.eq_ignore_ascii_case("l");
-    let mut fields = head.lines().skip(1).filter_map(|line| line.split_once(':'));
-    fields.find(|(name, _)| is_length(name.trim())).map(|(_, value)| value.trim().parse()).transpose()
-}
-
-/// Phones put Latin-1 in display names, and rsipstack stops reading at a line that is not UTF-8.
-fn unfold(head: &[u8]) -> String {
-    String::from_utf8_lossy(head).replace("\r\n ", " ").replace("\r\n\t", " ")
 }
 
 pub(super) fn content_type(request: &Request) -> String {
@@ -50,9 +33,14 @@ pub(super) fn to_tag(request: &Request) -> Option<String> {
     Some(request.to_header().ok()?.tag().ok()??.0)
 }
 
-pub(super) fn screen(bytes: &[u8], source: SocketAddr) -> Screened {
+pub(super) fn from_tag(request: &Request) -> Option<String> {
+    Some(request.from_header().ok()?.tag().ok()??.0)
+}
+
+/// `secure` says that it came over TLS.
+pub(super) fn screen(bytes: &[u8], source: SocketAddr, secure: bool) -> Screened {
     let Some((head, body)) = body_start(bytes).map(|at| bytes.split_at(at)) else { return Screened::Malformed(None) };
-    let text = unfold(head);
+    let text = tidy(&unfold(head));
     // Some of the text goes back out in headers, where a stray line break would start a new one.
     if text.split("\r\n").any(|line| line.contains(|c: char| c.is_ascii_control() && c != '\t')) {
         return Screened::Malformed(None);
@@ -73,6 +61,7 @@ pub(super) fn screen(bytes: &[u8], source: SocketAddr) -> Screened {
     if stamp_via(&mut request, source).is_err() {
         return Screened::Malformed(None);
     }
+    bring_up_to_date(&mut request, source);
     match declared_length(head).map(|length| length.unwrap_or(body.len())) {
         Ok(length) if length > MESSAGE_LIMIT.saturating_sub(head.len()) || head.len() > MESSAGE_LIMIT => {
             fault = Some(Reply::new(513).because("the limit is 16 KiB"));
@@ -80,7 +69,7 @@ pub(super) fn screen(bytes: &[u8], source: SocketAddr) -> Screened {
         Ok(length) if length <= body.len() => request.body = body[..length].to_vec(),
         _ => fault = Some(Reply::new(400).because("Content-Length does not match the body")),
     }
-    match fault.or_else(|| check_form(&request).err()).or_else(|| check_meaning(&request).err()) {
+    match fault.or_else(|| check_form(&request).err()).or_else(|| check_meaning(&request, secure).err()) {
         None => Screened::Pass(request.into()),
         Some(_) if request.method == Method::Ack => Screened::Malformed(None),
         Some(reply) if matches!(reply.status, 400 | 505 | 513) => Screened::Malformed(Some((request, reply))),
@@ -112,6 +101,23 @@ fn stamp_via(request: &mut Request, source: SocketAddr) -> Result<(), rsipstack:
     })
 }
 
+/// RFC 2543 had no need of a tag in `From` or of `Contact`, and rsipstack and our dialogs have.
+fn bring_up_to_date(request: &mut Request, source: SocketAddr) {
+    if let Ok(from) = request.from_header_mut()
+        && from.tag().is_ok_and(|tag| tag.is_none())
+    {
+        from.replace(format!("{};tag=2543", from.value()));
+    }
+    if request.method == Method::Invite && to_tag(request).is_none() && request.contact_header().is_err() {
+        request.headers.push(make_header("Contact", format!("<sip:{source}>")));
+    }
+}
+
+/// Whether each quote in a header's value is closed.
+fn is_balanced(value: &str) -> bool {
+    value.replace("\\\\", "").replace("\\\"", "").matches('"').count().is_multiple_of(2)
+}
+
 /// The source that [`stamp_via`] wrote.
 pub(super) fn source_of(request: &Request) -> Option<SocketAddr> {
     let (_, source) = SipConnection::parse_target_from_via(&request.top_via_header().ok()?).ok()?;
@@ -127,8 +133,11 @@ fn check_form(request: &Request) -> Result<(), Reply> {
         let count = request.headers.iter().filter(|header| header.name() == name).count();
         require(count <= 1, "a header that may appear once is repeated")?;
     }
+    for name in ["From", "To"] {
+        require(request.header_value(name).is_none_or(|value| is_balanced(&value)), "a quote is not closed")?;
+    }
     let from = request.from_header().and_then(|from| from.typed());
-    require(from.is_ok_and(|from| from.tag().is_some()), "From is missing, malformed or has no tag")?;
+    require(from.is_ok_and(|from| from.tag().is_some()), "From is missing or malformed")?;
     require(request.to_header().and_then(|to| to.typed()).is_ok(), "To is missing or malformed")?;
     require(request.call_id_header().is_ok_and(|id| !id.value().is_empty()), "Call-ID is missing")?;
     let cseq = request.cseq_header().and_then(|cseq| cseq.typed());
@@ -141,7 +150,7 @@ fn check_form(request: &Request) -> Result<(), Reply> {
     Ok(())
 }
 
-fn check_meaning(request: &Request) -> Result<(), Reply> {
+fn check_meaning(request: &Request, secure: bool) -> Result<(), Reply> {
     let in_dialog = to_tag(request).is_some();
     match request.method {
         Method::Ack | Method::Cancel => return Ok(()),
@@ -152,24 +161,39 @@ fn check_meaning(request: &Request) -> Result<(), Reply> {
     }
     match &request.uri.scheme {
         Some(Scheme::Sip) => {}
+        Some(Scheme::Sips) if secure => {}
         Some(Scheme::Other(scheme)) if scheme.eq_ignore_ascii_case("tel") => {}
         Some(_) => return Err(Reply::new(416)),
+        // rsipstack knows a scheme only if it is all letters.
+        None if request.uri.to_string().contains("://") => return Err(Reply::new(416)),
         None => return Err(Reply::new(400).because("the request URI has no scheme")),
     }
     let required = request.headers.iter().filter(|header| matches!(header, Header::Require(_))).map(Header::value);
-    let required: Vec<_> = required.filter(|extensions| !extensions.is_empty()).collect();
+    let required = required.flat_map(|list| list.split(',')).map(str::trim);
+    let required: Vec<_> = required.filter(|tag| !tag.is_empty() && !tag.eq_ignore_ascii_case(SUPPORTED)).collect();
     if !required.is_empty() {
         return Err(Reply::new(420).with("Unsupported", required.join(", ")));
     }
     match request.method {
         Method::Options if !in_dialog => Err(Reply::capabilities()),
-        Method::Invite | Method::Update => offer_in(request).map(drop),
+        Method::Invite if !accepts_sdp(request) => Err(Reply::new(406).because("the answer would be SDP")),
+        Method::Invite | Method::Update => Terms::check(request).and(offer_in(request, Remote::parse).map(drop)),
         _ => Ok(()),
     }
 }
 
+/// RFC 3261 §20.1: with no `Accept`, SDP is taken for granted.
+fn accepts_sdp(request: &Request) -> bool {
+    let lists = request.headers.iter().filter(|header| matches!(header, Header::Accept(_)));
+    let lists: Vec<_> = lists.map(|header| header.value().to_ascii_lowercase()).collect();
+    lists.is_empty() || lists.iter().any(|list| list.contains(SDP) || list.contains("/*"))
+}
+
 /// The SDP that a request carries, if any, or the response that refuses it.
-pub(super) fn offer_in(request: &Request) -> Result<Option<Remote>, Reply> {
+pub(super) fn offer_in(
+    request: &Request,
+    read: impl FnOnce(&[u8]) -> Result<Remote, SdpError>,
+) -> Result<Option<Remote>, Reply> {
     if request.body.is_empty() {
         return Ok(None);
     }
@@ -177,8 +201,38 @@ pub(super) fn offer_in(request: &Request) -> Result<Option<Remote>, Reply> {
     if content_type(request) != SDP || encoding.is_some_and(|encoding| !encoding.eq_ignore_ascii_case("identity")) {
         return Err(Reply::new(415).with("Accept", SDP).with("Accept-Encoding", "identity"));
     }
-    Remote::parse(&request.body).map(Some).map_err(|error| match error {
+    read(&request.body).map(Some).map_err(|error| match error {
         SdpError::Malformed(_) => Reply::new(400).because(error),
-        SdpError::NothingInCommon => Reply::new(488).because(error),
+        _ => Reply::new(488).because(error),
     })
+}
+
+/// Puts any bytes through all that reads a message.
+#[cfg(feature = "fuzzing")]
+pub(super) fn fuzz(bytes: &[u8]) {
+    use super::{IncomingCall, digest, framing, gate, session_timer, transfer};
+
+    let (now, source) = (std::time::Instant::now(), SocketAddr::from(([127, 0, 0, 1], 5060)));
+    let login: super::Login = "ann:secret".parse().unwrap();
+    assert!(!matches!(framing::next_frame(bytes), framing::Frame::Message(length) if length > bytes.len()));
+    let (mut timer, mut challenges) = (session_timer::SessionTimer::default(), digest::Challenges::default());
+    let (request, reply) = match screen(bytes, source, true) {
+        Screened::Pass(SipMessage::Response(response)) => {
+            challenges.take(&response);
+            challenges.answers(Some(&login), Method::Invite, "sip:a@b");
+            timer.lengthen(&response);
+            return timer.granted(now, &response);
+        }
+        Screened::Pass(SipMessage::Request(request)) => {
+            gate::Gate::new(now, vec![], vec![login]).judge(now, &request, source.ip());
+            let (call, _) = IncomingCall::new(&request, source, None);
+            let header = |name| call.header(name).unwrap_or_default();
+            transfer::News::read(&header("Event"), &header("Subscription-State"), &request.body);
+            let reply = timer.accept(now, &request, Reply::new(200));
+            (request, reply)
+        }
+        Screened::Answer(request, reply) | Screened::Malformed(Some((request, reply))) => (request, reply),
+        Screened::Malformed(None) => return,
+    };
+    assert!(reply.to(&request).headers.iter().all(|header| !header.value().contains(['\r', '\n'])));
 }

@@ -8,28 +8,6 @@ use antiphon_audio::TransferError;
 const FIRST_NEWS: Duration = Duration::from_secs(10);
 /// From the REFER to the target's answer.
 const RINGING_LIMIT: Duration = Duration::from_secs(60);
-const TARGET_LIMIT: usize = 512;
-
-/// The URI for `Refer-To`. A number or an extension is dialled at `domain`.
-pub(super) fn target_uri(target: &str, domain: &str) -> Option<String> {
-    let target = Some(target.trim()).filter(|target| target.len() <= TARGET_LIMIT)?;
-    let made_of = |text: &str, marks: &str| {
-        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
-    };
-    let undecorated = |number: &str| number.replace([' ', '-', '.', '(', ')'], "");
-    match target.split_once(':').map(|(scheme, rest)| (scheme.to_ascii_lowercase(), rest)) {
-        Some((scheme, rest)) => {
-            let rest = if scheme == "tel" { rest.replace(' ', "") } else { rest.into() };
-            let valid = matches!(&*scheme, "sip" | "sips" | "tel") && made_of(&rest, "-_.!~*'()%&=+$,;?/:@[]");
-            valid.then(|| format!("{scheme}:{rest}"))
-        }
-        None if target.contains('@') => target_uri(&format!("sip:{target}"), domain),
-        None => {
-            let user = if target.contains(char::is_alphabetic) { target.into() } else { undecorated(target) };
-            made_of(&user, "+*#-_.").then(|| format!("sip:{}@{domain}", user.replace('#', "%23")))
-        }
-    }
-}
 
 /// What a NOTIFY says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,7 +84,8 @@ impl Transfer {
 
     pub fn notified(&mut self, now: Instant, news: News) -> Option<TransferError> {
         self.succeeded |= matches!(news.status, Some(200..300));
-        let pending = self.pending.as_mut().filter(|pending| news.id.is_none_or(|id| id == pending.id))?;
+        // A REFER that was challenged is sent again with a later CSeq.
+        let pending = self.pending.as_mut().filter(|pending| news.id.is_none_or(|id| id >= pending.id))?;
         if let Some(status @ 300..) = news.status {
             self.pending = None;
             return Some(TransferError::Failed(status));
@@ -129,29 +108,6 @@ mod tests {
         let (now, mut transfer) = (Instant::now(), Transfer::default());
         transfer.begin(now, 2);
         (now, transfer)
-    }
-
-    #[test]
-    fn targets_are_taken_as_people_write_them() {
-        for (written, uri) in [
-            ("200", "sip:200@pbx"),
-            (" +1 (555) 555-0100 ", "sip:+15555550100@pbx"),
-            ("*72#", "sip:*72%23@pbx"),
-            ("front-desk", "sip:front-desk@pbx"),
-            ("desk@example.com", "sip:desk@example.com"),
-            ("SIP:desk@[::1]:5070;transport=tcp", "sip:desk@[::1]:5070;transport=tcp"),
-            ("tel:+1 555-0100", "tel:+1555-0100"),
-        ] {
-            assert_eq!(target_uri(written, "pbx").as_deref(), Some(uri));
-        }
-    }
-
-    #[test]
-    fn a_target_cannot_leave_its_header() {
-        for target in ["", "sip:", "http://x", "sip:a@b>;x", "200\r\nVia: x", "sip:a@b\r\nVia:x", "é", &"1".repeat(513)]
-        {
-            assert_eq!(target_uri(target, "pbx"), None, "{target}");
-        }
     }
 
     #[test]

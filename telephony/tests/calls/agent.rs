@@ -2,17 +2,26 @@
 
 use antiphon_audio::{ClipId, Ending, Heard, Line, LineEvent};
 use antiphon_phone::{PCMU, Phone, header, is_tone, soon, tone};
-use antiphon_telephony::{IncomingCall, Media, SipListener};
+use antiphon_telephony::{IncomingCall, Media, SipConfig, SipListener, SipNotice};
+use tokio::sync::mpsc;
 
 pub struct Server {
     pub media: Media,
     pub listener: SipListener,
+    pub notices: mpsc::Receiver<SipNotice>,
 }
 
 impl Server {
     pub async fn start() -> Self {
-        let media = Media::start();
-        Self { listener: SipListener::bind(([127, 0, 0, 1], 0).into(), &media).await.unwrap(), media }
+        Self::with(|_| {}).await
+    }
+
+    /// On a free loopback port, with whatever `change` sets.
+    pub async fn with(change: impl FnOnce(&mut SipConfig)) -> Self {
+        let (media, mut config) = (Media::start(), SipConfig::new(([127, 0, 0, 1], 0).into()));
+        change(&mut config);
+        let mut listener = SipListener::open(config, &media).await.unwrap();
+        Self { notices: listener.take_notices().unwrap(), listener, media }
     }
 
     pub async fn phone(&self) -> Phone {

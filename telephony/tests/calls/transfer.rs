@@ -91,6 +91,18 @@ async fn s5_refer_follows_the_recorded_route() {
 }
 
 #[tokio::test]
+async fn a_refer_carries_the_caller_id_and_headers_which_a_line_break_cannot_extend() {
+    let (mut phone, mut line) = Server::start().await.call().await;
+    line.transfer("200?Via=x");
+    assert_eq!(failure(&mut line).await, TransferError::BadTarget);
+    line.transfer("tel:+12025550123?X-Reason=refill%20due\r\nVia: x&P-Asserted-Identity=%2B15550100");
+    let refer = phone.expect_request("REFER").await;
+    let carried = "X-Reason=refill%20due%20%20Via%3A%20x&P-Asserted-Identity=%3Csip%3A+15550100%40127.0.0.1%3E";
+    assert_eq!(header(&refer, "Refer-To"), format!("<sip:+12025550123@127.0.0.1;user=phone?{carried}>"));
+    assert_eq!((header(&refer, "X-Reason"), refer.matches("\nVia").count()), ("refill due  Via: x", 1));
+}
+
+#[tokio::test]
 async fn a_notify_that_nobody_asked_for_cannot_end_the_call() {
     let (mut phone, mut line) = Server::start().await.call().await;
     assert_eq!(status(&phone.notify("CSeq: 1 REFER", "200 OK").await), Some(481));
