@@ -4,7 +4,7 @@ use antiphon_tests::harness::{Call, Server};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use crate::callee::Callee;
+use crate::absentee::Absentee;
 use crate::desk::{PITCH, desk, ms, text, words, words_in};
 use crate::{expect, expect_refusal, post};
 
@@ -60,7 +60,7 @@ async fn context_reaches_the_llm_on_that_call_and_on_no_other() {
 
 #[tokio::test]
 async fn a_call_is_transferred_to_a_target_of_its_agents_and_to_no_other() {
-    let (staff, stranger) = (Callee::answering("486 Busy Here").await, Callee::answering("486 Busy Here").await);
+    let (staff, stranger) = (Absentee::responding("486 Busy Here").await, Absentee::responding("486 Busy Here").await);
     let (_vendors, antiphon) = desk(&format!("greeting = 'Hello.'\ntransfers.desk = '{}'", staff.uri)).await;
     let server = antiphon.serve().await;
     let (mut call, command) = greeted(&server).await;

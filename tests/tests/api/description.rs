@@ -7,7 +7,7 @@ use antiphon_tests::harness::phone::soon;
 use antiphon_tests::mocks::sdk_python;
 use serde_json::{Value, json};
 
-use crate::callee::Callee;
+use crate::absentee::Absentee;
 use crate::desk::{desk, text, words};
 use crate::receiver::Receiver;
 use crate::{MESSAGE_FLOW, expect, switch};
@@ -63,7 +63,7 @@ async fn schemathesis(server: &Server, folder: &Path, description: &Value, selec
 
 #[tokio::test]
 async fn schemathesis_finds_no_server_error_and_no_response_that_breaks_its_schema() {
-    let (callee, receiver) = (Callee::answering("486 Busy Here").await, Receiver::answering(Some(200)).await);
+    let (callee, receiver) = (Absentee::responding("486 Busy Here").await, Receiver::answering(Some(200)).await);
     let settings = format!("record = true\nvars.child = ''\ntransfers.desk = '{}'\n", callee.uri);
     let (_vendors, antiphon) = desk(&[&settings, &callee.allowed(), MESSAGE_FLOW, &receiver.table()].concat()).await;
     let server = antiphon.serve().await;

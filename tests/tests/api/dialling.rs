@@ -4,25 +4,25 @@ use antiphon_tests::harness::Server;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use crate::callee::Callee;
+use crate::absentee::Absentee;
 use crate::desk::{desk, text};
 use crate::{ended, expect, expect_refusal, post, switch};
 
-fn dial(server: &Server, callee: &Callee, variables: Value) -> RequestBuilder {
+fn dial(server: &Server, callee: &Absentee, variables: Value) -> RequestBuilder {
     post(server, "/api/calls", json!({"agent": "agent", "to": callee.uri, "variables": variables}))
 }
 
-fn dial_once(server: &Server, callee: &Callee, key: &str) -> RequestBuilder {
+fn dial_once(server: &Server, callee: &Absentee, key: &str) -> RequestBuilder {
     dial(server, callee, json!({"child": "Ann", "visit": 7})).header("Idempotency-Key", key)
 }
 
-fn file(callee: &Callee, more: &str) -> String {
+fn file(callee: &Absentee, more: &str) -> String {
     format!("{}vars = {{ child = '', visit = '' }}\n{more}", callee.allowed())
 }
 
 #[tokio::test]
 async fn a_call_is_placed_with_its_variables_and_its_record_says_how_it_went() {
-    let callee = Callee::answering("486 Busy Here").await;
+    let callee = Absentee::responding("486 Busy Here").await;
     let (_vendors, antiphon) = desk(&file(&callee, "")).await;
     let server = antiphon.serve().await;
     let response = dial(&server, &callee, json!({"child": "Ann", "visit": 7})).send().await.unwrap();
@@ -37,7 +37,7 @@ async fn a_call_is_placed_with_its_variables_and_its_record_says_how_it_went() {
 
 #[tokio::test]
 async fn a_request_that_is_wrong_or_not_allowed_is_told_why_and_dials_nothing() {
-    let (callee, stranger) = (Callee::answering("486 Busy Here").await, Callee::answering("486 Busy Here").await);
+    let (callee, stranger) = (Absentee::responding("486 Busy Here").await, Absentee::responding("486 Busy Here").await);
     let (_vendors, antiphon) = desk(&file(&callee, "")).await;
     let server = antiphon.serve().await;
     let with = |body| post(&server, "/api/calls", body);
@@ -65,7 +65,7 @@ async fn a_request_that_is_wrong_or_not_allowed_is_told_why_and_dials_nothing() 
 
 #[tokio::test]
 async fn one_key_dials_once_however_the_request_is_repeated() {
-    let callee = Callee::answering("180 Ringing").await;
+    let callee = Absentee::responding("180 Ringing").await;
     let (_vendors, antiphon) = desk(&file(&callee, "max_calls = 1")).await;
     let server = antiphon.serve().await;
     let together = (0..20).map(|_| dial_once(&server, &callee, "visit-7").send());
@@ -93,7 +93,7 @@ async fn one_key_dials_once_however_the_request_is_repeated() {
 
 #[tokio::test]
 async fn a_refusal_does_not_use_up_its_key_and_hanging_up_stops_the_ringing() {
-    let callee = Callee::answering("180 Ringing").await;
+    let callee = Absentee::responding("180 Ringing").await;
     let (_vendors, antiphon) = desk(&file(&callee, "max_calls = 1")).await;
     let server = antiphon.serve().await;
     let ringing = expect(201, dial(&server, &callee, json!({}))).await;

@@ -5,7 +5,7 @@ use antiphon_tests::harness::{Antiphon, Server};
 use antiphon_tests::mocks::Fault;
 use serde_json::{Value, json};
 
-use crate::callee::Callee;
+use crate::absentee::Absentee;
 use crate::desk::{ANSWER, agent, counted, desk, gauge_reaches, vendors, words};
 use crate::{expect, expect_refusal, post, switch};
 
@@ -20,7 +20,7 @@ async fn turned_away(server: &Server, agent: &str, status: u16) -> String {
 
 #[tokio::test]
 async fn an_agent_that_is_full_sends_calls_to_its_fallback_while_another_takes_its_own() {
-    let (vendors, staff) = (vendors().await, Callee::answering("486 Busy Here").await);
+    let (vendors, staff) = (vendors().await, Absentee::responding("486 Busy Here").await);
     let north = agent("north", &vendors, &format!("max_calls = 1\nfallback.number = '{}'", staff.uri));
     let antiphon = Antiphon::agent(&north).and_agent("south.toml", &agent("south", &vendors, ""));
     let server = antiphon.args(["--max-calls", "2"]).serve().await;
@@ -42,7 +42,7 @@ async fn an_agent_that_is_full_sends_calls_to_its_fallback_while_another_takes_i
 
 #[tokio::test]
 async fn an_agent_that_is_not_ready_sends_calls_to_its_fallback() {
-    let staff = Callee::answering("486 Busy Here").await;
+    let staff = Absentee::responding("486 Busy Here").await;
     let (vendors, antiphon) = desk(&format!("fallback.number = '{}'", staff.uri)).await;
     vendors.update(|script| script.stt.faults = Fault::Refuse(503).always());
     let server = antiphon.start().await;

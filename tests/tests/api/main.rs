@@ -1,6 +1,6 @@
 //! Driving the server from one's own code: calls out, control, webhooks, the fallback number and the description.
 
-mod callee;
+mod absentee;
 mod control;
 mod description;
 #[allow(dead_code, reason = "it is shared with the suite of calls")]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::callee::Callee;
+use crate::absentee::Absentee;
 use crate::desk::{desk, text};
 use crate::{expect, post, switch};
 
@@ -10,7 +10,7 @@ const SHOP: &str = "https://shop.test";
 
 #[tokio::test]
 async fn with_no_token_no_other_site_can_change_anything() {
-    let callee = Callee::answering("486 Busy Here").await;
+    let callee = Absentee::responding("486 Busy Here").await;
     let (_vendors, antiphon) = desk(&callee.allowed()).await;
     let server = antiphon.args(["--allow-origin", SHOP]).serve().await;
     let call = server.dial("agent").await;

@@ -1,4 +1,4 @@
-//! A phone on loopback that is rung and never answers.
+//! A phone on loopback that is rung any number of times, and never answers.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use antiphon_tests::harness::phone::{eventually, header, socket};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-pub struct Callee {
+pub struct Absentee {
     pub uri: String,
     requests: Arc<Mutex<Vec<String>>>,
     _task: JoinSet<()>,
@@ -21,9 +21,9 @@ fn response(request: &str, status: &str) -> String {
     )
 }
 
-impl Callee {
+impl Absentee {
     /// It gives every INVITE this status, such as `486 Busy Here` or `180 Ringing`.
-    pub async fn answering(status: &'static str) -> Self {
+    pub async fn responding(status: &'static str) -> Self {
         let (socket, requests, mut task) = (socket().await, Arc::<Mutex<Vec<String>>>::default(), JoinSet::new());
         let (uri, kept) = (format!("sip:patient@{}", socket.local_addr().unwrap()), requests.clone());
         task.spawn(async move {
