@@ -117,7 +117,7 @@ impl SipArgs {
             trunks.push(match std::env::var(&variable) {
                 // A file of secrets often ends in a line break.
                 Ok(password) => trunk.with_password(password.trim_end_matches(['\r', '\n'])),
-                Err(_) if trunk.registers() => {
+                Err(_) if trunk.needs_password() => {
                     return Err(format!(
                         "trunk `{name}` needs its password in {variable}; set it empty if it has none"
                     ));
@@ -125,7 +125,14 @@ impl SipArgs {
                 Err(_) => trunk,
             });
         }
-        Ok(trunks)
+        // With no trunks at all, the file is being tried out on a developer's machine.
+        let is_unknown = |name: &&String| !trunks.is_empty() && trunks.iter().all(|trunk| trunk.name() != *name);
+        match agents.iter().find_map(|file| Some((file, file.calls_out.trunk.as_ref().filter(is_unknown)?))) {
+            Some((file, name)) => {
+                Err(format!("agent `{}` calls out by `{name}`, and no trunk has that name", file.name))
+            }
+            None => Ok(trunks),
+        }
     }
 }
 

@@ -47,7 +47,9 @@ pub(super) fn screen(bytes: &[u8], source: SocketAddr, secure: bool) -> Screened
     }
     let (mut request, mut fault) = match SipMessage::try_from(text.as_str()) {
         Ok(SipMessage::Request(request)) => (request, None),
-        Ok(SipMessage::Response(response)) => {
+        Ok(SipMessage::Response(mut response)) => {
+            let length = declared_length(head).ok().flatten().unwrap_or(body.len());
+            response.body = body.get(..length).unwrap_or(body).to_vec();
             return match TransactionKey::from_response(&response, TransactionRole::Client) {
                 Ok(_) => Screened::Pass(response.into()),
                 Err(_) => Screened::Malformed(None),

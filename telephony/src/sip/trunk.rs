@@ -130,6 +130,11 @@ impl Trunk {
         self.register.unwrap_or(self.user().is_some())
     }
 
+    /// Whether it is of no use without a password. A trunk that knows us by our address needs none.
+    pub fn needs_password(&self) -> bool {
+        self.registers() || self.login_name.is_some()
+    }
+
     /// The environment variable for its password.
     pub fn password_variable(&self) -> String {
         match self.name.as_str() {

@@ -81,7 +81,8 @@ async fn a_certificate_for_another_name_or_from_another_authority_is_refused() {
     let (right_name, wrong_name) = (Certificates::new("127.0.0.1"), Certificates::new("other.test"));
     for served in [&right_name, &wrong_name] {
         let (_far, target) = served.serve("signed.pem").await;
-        let outcome = wrong_name.trusting("authority.pem").await.dial(CallOut::to(target));
+        let near = wrong_name.trusting("authority.pem").await;
+        let outcome = near.dial(CallOut::to(target));
         let error = soon(outcome).await.unwrap().err().unwrap();
         assert!(matches!(&error, DialError::Unreachable(_, cause) if cause.contains("is not trusted")), "{error}");
     }

@@ -84,7 +84,7 @@ const INVALID: &[Case] = &[
     ("trws", "OPTIONS", &[(" SIP/2.0\r\n", " SIP/2.0  \r\n")], 200),
     ("escruri", "INVITE", &[("URI", "sip:a@a.test?Route=%3Csip:b.test%3E")], 100),
     ("baddate", "INVITE", &[("+", "Date: Mon, 05 Jan 2026 08:10:00 PST")], 100),
-    ("regbadct", "REGISTER", &[("Contact: <sip:ann@", "Contact: sip:ann@a.test?Route=%3Csip:b.test%3E\r\nX: <")], 405),
+    ("regbadct", "REGISTER", &[("Contact: <sip:ann@", "Contact: sip:ann@a.test?Route=%3Csip:b.test%3E\r\nX-C: <")], 405),
     ("badaspec", "OPTIONS", &[("<sip:+15550100@127.0.0.1>", "< sip:ann@a.test >")], 200),
     ("baddn", "OPTIONS", &[("\"Ann\"", "Lee, Ann")], 200),
     ("badvers", "OPTIONS", &[(" SIP/2.0\r\n", " SIP/8.0\r\n")], 505),
@@ -111,16 +111,16 @@ const MEANING: &[Case] = &[
         ("+", "Via: SIP/2.0/UDP 127.255.255.255;branch=z9hG4bKb"),
     ], 0),
     ("zeromf", "OPTIONS", &[("Forwards: 70", "Forwards: 0")], 200),
-    ("cparam01", "REGISTER", &[("Contact: <sip:ann@", "Contact: sip:ann@a.test;odd\r\nX: <")], 405),
+    ("cparam01", "REGISTER", &[("Contact: <sip:ann@", "Contact: sip:ann@a.test;odd\r\nX-C: <")], 405),
     ("cparam02", "REGISTER", &[(">\r\nContent-T", ";odd>\r\nContent-T")], 405),
     ("regescrt", "REGISTER", &[(">\r\nContent-T", "?Route=%3Csip:b.test%3E>\r\nContent-T")], 405),
     ("sdp01", "INVITE", &[("+", "Accept: text/unheard-of")], 406),
     ("inv2543", "INVITE", &[
         (";tag=ann", ""),
         (";branch=z9hG4bK", ";x="),
-        ("Contact:", "X:"),
+        ("Contact:", "X-C:"),
         ("Max-Forwards: 70\r\n", ""),
-        ("Content-Length:", "X:"),
+        ("Content-Length:", "X-L:"),
     ], 100),
 ];
 
