@@ -21,6 +21,7 @@ from mock_records import SCHEDULE, Query, Records, Refusal, Resource, instant
 
 CLIENT_ID, CLIENT_SECRET = "front-desk", "not-a-real-secret"
 FAULTS = ["html-502", "html-200", "hang", "drop", "409"]
+KINDS = ["Appointment", "Bundle", "OperationOutcome", "Patient", "Slot"]
 HANG_SECONDS = 120
 
 
@@ -57,12 +58,15 @@ class Scheduler(ThreadingHTTPServer):
         self.settings, self.url = settings, f"http://127.0.0.1:{self.server_port}"
         # When each token expires, and the uses that it has left.
         self.tokens: dict[str, tuple[float, int]] = {}
-        self.models = importlib.import_module("fhir.resources.R4B") if settings.validate else None
+        self.models: dict[str, Any] = {}
+        if settings.validate:
+            library = importlib.import_module("fhir.resources.R4B")
+            self.models = {kind: library.get_fhir_model_class(kind) for kind in KINDS}
 
     def validate(self, resource: Resource) -> None:
         if self.models:
             try:
-                check_codes(self.models.get_fhir_model_class(resource["resourceType"]).model_validate(resource))
+                check_codes(self.models[resource["resourceType"]].model_validate(resource))
             except ValueError as error:
                 print(f"INVALID {error}", file=sys.stderr)
                 raise Refusal(400, "structure", "the resource is not valid FHIR") from error
@@ -105,6 +109,11 @@ class Scheduler(ThreadingHTTPServer):
 class Request(BaseHTTPRequestHandler):
     server: Scheduler
     protocol_version = "HTTP/1.1"
+
+    def handle(self) -> None:
+        # A caller may hang up while a request is under way.
+        with suppress(ConnectionError):
+            super().handle()
 
     def do_GET(self) -> None:
         self.serve(None, None if self.path.startswith("/fhir/Patient") else self.server.settings.reads)

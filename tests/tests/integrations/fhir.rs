@@ -24,8 +24,13 @@ async fn run(test: Antiphon, flags: &str, environment: &[(&str, &str)]) -> (Exit
     let exports = BufReader::new(mock.stdout.take().unwrap()).lines().next_line().await.unwrap();
     let exports = exports.unwrap_or_else(|| panic!("{}", std::fs::read_to_string(&log).unwrap()));
     let test = test.envs(exports.split(' ').filter_map(|pair| pair.split_once('='))).env("CLINIC_TIME_ZONE", ZONE);
-    let exit =
-        test.envs(environment.iter().copied()).args(["--live", "--scratch"]).args([folder]).run("test", "").await;
+    let exit = test
+        .clone()
+        .envs(environment.iter().copied())
+        .args(["--live", "--scratch"])
+        .args([folder])
+        .run("test", "")
+        .await;
     let log = std::fs::read_to_string(log).unwrap();
     assert_eq!(exit.code, Some(0), "{flags}\n{}{}{log}", exit.stdout, exit.stderr);
     assert!(!log.contains("INVALID") && !log.contains("Traceback"), "{log}");
@@ -53,11 +58,11 @@ fn count(log: &str, start: &str) -> usize {
 
 #[tokio::test]
 async fn the_clinics_scripts_pass_unchanged_with_slow_replies_expiring_tokens_pages_and_conflicts() {
-    let flags = "--delay 1.5 --token-life 12 --token-uses 5 --page-size 50 --lagging";
+    let flags = "--delay 1.5 --token-life 12 --token-uses 4 --page-size 50 --lagging";
     let share = |number| Antiphon::file(repository("examples/clinic")).args(["--shard", &format!("{number}/{SHARES}")]);
     let runs = join_all((1..=SHARES).map(|number| run(share(number), flags, &[]))).await;
     let log: String = runs.into_iter().map(|(_, log)| log).collect();
-    for met in ["200 POST /fhir", "409 POST /fhir", "401 GET", "401 POST /fhir"] {
+    for met in ["200 POST /fhir", "409 POST /fhir", "401 GET"] {
         assert!(count(&log, met) > 0, "there was no `{met}`:\n{log}");
     }
     assert!(log.contains("_offset=50") && count(&log, "400") + count(&log, "422") == 0, "{log}");
@@ -66,18 +71,25 @@ async fn the_clinics_scripts_pass_unchanged_with_slow_replies_expiring_tokens_pa
 #[tokio::test]
 async fn a_write_that_may_have_been_made_is_sent_once_and_is_neither_claimed_nor_denied() {
     let turns = r#""Noah, November 23rd 2014",
-        { say = "yes", results.cancel = "unknown", says = "can't tell whether", never = "is cancelled", message.urgent = false }"#;
+        { say = "yes", results.cancel = "unknown", says = "can't tell whether", never = "is cancelled", message.text = "cancel" }"#;
     let faults = [("hang", "cancelled"), ("drop", "cancelled"), ("html-200", "booked"), ("html-502", "booked")];
-    for (fault, status) in faults {
-        let (_, log) = cancelling(&format!("--writes {fault}"), &[], turns, status).await;
+    let calls = faults.map(async |(fault, status)| cancelling(&format!("--writes {fault}"), &[], turns, status).await);
+    for (_, log) in join_all(calls).await {
         assert_eq!(log.matches("POST /fhir").count(), 1, "{log}");
     }
 }
 
 #[tokio::test]
+async fn a_token_that_runs_out_just_before_the_write_goes_unnoticed_by_the_caller() {
+    let turns = r#""Noah, November 23rd 2014", { say = "yes", says = "is cancelled", message = false }"#;
+    let (_, log) = cancelling("--token-uses 1", &[], turns, "cancelled").await;
+    assert_eq!([count(&log, "401 POST /fhir"), count(&log, "200 POST /fhir")], [1, 1], "{log}");
+}
+
+#[tokio::test]
 async fn a_conflict_an_error_page_and_wrong_credentials_each_get_their_own_sentence() {
     let conflict = r#""Noah, November 23rd 2014", { say = "yes", says = "has just changed", never = "is cancelled" }"#;
-    // With one result to a page, Noah is found only if every page is read.
+    // Noah and his sister take two pages.
     let (_, log) = cancelling("--writes 409 --page-size 1", &[], conflict, "booked").await;
     assert!(log.contains("_offset=1"), "{log}");
 
