@@ -33,7 +33,8 @@ async fn a_stored_call_replays_with_its_clock_variables_and_tools_and_its_words_
     let calls = server.api.calls("").await;
 
     // The stubs answer, whatever has become of the database.
-    std::fs::write(office.folder().join("dentist.sql"), "CREATE TABLE other (x);").unwrap();
+    std::fs::write(office.folder().join("dentist.sql"), format!("{}DELETE FROM visits;", include_str!("dentist.sql")))
+        .unwrap();
     let script = assert_replays(&office, &calls[2]).await;
     for line in ["agent = \"agent.toml\"", "now = \"2031-05-06T08:10:00\"", "with.move = { visit = 71"] {
         assert!(script.contains(line), "{script}");
@@ -41,7 +42,6 @@ async fn a_stored_call_replays_with_its_clock_variables_and_tools_and_its_words_
     let told = test(&office, &["--verbose", "--only", id(&calls[2])]).await.stdout;
     assert!(told.contains(&format!("caller: {odd}\n")) && !told.contains("hunter2"), "{told}");
 
-    std::fs::write(office.folder().join("dentist.sql"), include_str!("dentist.sql")).unwrap();
     assert!(assert_replays(&office, &calls[1]).await.contains("answered_by = \"person\""));
     assert!(assert_replays(&office, &by_phone).await.contains("Nobody is in."));
 

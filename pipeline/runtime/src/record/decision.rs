@@ -17,7 +17,7 @@ const MOST_SCORES: usize = 5;
 pub struct ScoreRecord {
     /// Its name.
     pub topic: String,
-    /// Higher is better, up to 1.
+    /// Higher is better, and about 1 is a sure match.
     pub score: f64,
 }
 

@@ -36,7 +36,9 @@ pub fn run(id: &str, args: &Args, agent: Option<&Path>) -> Result<(), Failure> {
     }
     let agent = agent.map(Path::to_owned).or(call.agent_file.as_ref().map(PathBuf::from));
     // It may need keys that this shell lacks, and the script can be written without it.
-    let file = agent.as_deref().and_then(|path| AgentFile::load(path).ok());
+    let file = agent.as_deref().and_then(|path| {
+        AgentFile::load(path).inspect_err(|error| eprintln!("note: the agent's file was not read: {error}")).ok()
+    });
     let named = agent.map(|agent| as_named_from(args.output.as_deref(), &agent));
     let Some(script) = script::write(&call, named.as_deref(), file.as_ref(), args.wrong) else {
         return Err(format!("nothing was said in call {id}, so there is nothing to replay").into());
@@ -86,7 +88,6 @@ fn cautions(call: &CallRecord, file: Option<&AgentFile>) -> impl Iterator<Item =
     let is_cut = call.turns.iter().flat_map(|turn| &turn.tools).any(|tool| tool.cut);
     let cautions = [
         (has_changed, "the agent's file has changed since this call"),
-        (file.is_none(), "the agent's file could not be read from here; name it with --agent, and set its variables"),
         (call.agent_hash.is_none(), "this call was stored without its tools' results, so they are not stubbed"),
         (call.redacted, "this call was stored redacted; put made-up names and numbers in place of the placeholders"),
         (is_cut, "a tool's arguments or rows were too large to keep whole, so its stub has only the first"),

@@ -37,6 +37,9 @@ pub fn write(call: &CallRecord, path: Option<&Path>, agent: Option<&AgentFile>, 
     for turn in replayed(call) {
         let mut checks = checks(turn, call, agent);
         if wrong == Some(turn.id) {
+            if checks.is_empty() {
+                checks.push(format!("source = {}", text(&turn.source)));
+            }
             checks = vec![format!("not = {}", table(&checks))];
             lines.push(ABOUT_WRONG.to_owned());
         } else if turn.interrupted {
@@ -93,9 +96,10 @@ fn answer(tool: &ToolRecord) -> String {
     format!("{{ result = {result}, rows = [\n{rows}  ] }}")
 }
 
-/// Keys win, as they do in a call.
+/// Keys win, as they do in a call. The hello that a call out is answered with is the script's own.
 fn act(turn: &TurnRecord) -> Option<String> {
     match (&*turn.keys, turn.caller_text.trim()) {
+        _ if turn.source == "prompt" => None,
         ("", "") => None,
         ("", words) => Some(format!("say = {}", text(words))),
         (keys, _) => Some(format!("press = {}", text(keys))),

@@ -63,7 +63,7 @@ export function verdictTile({ verdicts, faults }) {
     headline(percent(verdicts.met ?? 0, total), `of ${counted(total, "turn")} met`),
     shares(counts),
     h("dl", { class: "facts" }, ...legend),
-    blamed.length > 0 && h("p", { class: "faint aside" }, `Late because of ${blamed.join(", ")}.`),
+    blamed.length > 0 && h("p", { class: "faint blame" }, `Late because of ${blamed.join(", ")}.`),
   ];
 }
 

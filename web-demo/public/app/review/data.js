@@ -7,6 +7,7 @@ export function data(value) {
   if (typeof value !== "object") return String(value);
   const fields = Object.entries(value);
   if (!fields.length) return undefined;
+  if (Array.isArray(value) && value.every((item) => typeof item !== "object")) return value.join(", ");
   if (Array.isArray(value)) return h("ol", { class: "rows" }, ...value.map((item) => h("li", {}, data(item))));
   return terms(
     "data",

@@ -39,7 +39,7 @@ export function insight(turn, call) {
     ["Transfer to", [turn.target, turn.target_uri].filter(Boolean).join(", ")],
     ["Keys sent", turn.keys_sent],
     ["Language", call.turns.some(({ language }) => language && language !== "en") && turn.language],
-    ["If this is wrong", (turn.caller_text || turn.keys) && h("code", { class: "command" }, command)],
+    ["If this is wrong", turn.source !== "prompt" && h("code", { class: "command" }, command)],
   ]);
   return [h("summary", {}, "What it understood and did"), entries];
 }

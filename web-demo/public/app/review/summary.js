@@ -52,6 +52,9 @@ export function leftMessages(call) {
   return h("section", { class: "card" }, h("h2", {}, "Left for staff"), list);
 }
 
+/** @param {Child} list */
+const column = (list) => list && h("div", { class: "column" }, list);
+
 /** @param {CallRecord} call */
 export function summary(call) {
   /** @type {[string, Child][]} */
@@ -68,7 +71,7 @@ export function summary(call) {
       `${name ? `${words(name)}, ` : ""}${target}, by ${method}: ${cause(result) || "unfinished"}`,
     ]);
   }
-  entries.push(["Collected", data(call.values)], ["Variables", data(call.variables)]);
+  entries.push(["Collected", column(data(call.values))], ["Variables", data(call.variables)]);
   return (
     entries.some(([, value]) => value) &&
     h("section", { class: "card" }, h("h2", {}, "What happened"), terms("entries", entries))
