@@ -1,9 +1,11 @@
 //! RTP, both ways.
 
-use antiphon_audio::{ClipId, LineEvent};
-use antiphon_phone::{Rtp, eventually, socket};
+use std::time::Duration;
 
-use crate::agent::{Server, hear, hear_tone, next, play_tone};
+use antiphon_audio::{ClipId, LineEvent};
+use antiphon_phone::{G722, OPUS, PCMU, Rtp, eventually, socket};
+
+use crate::agent::{Server, ending, hear, hear_tone, next, play_tone};
 
 #[tokio::test]
 async fn packets_flow_without_a_break_and_each_reply_opens_with_the_marker() {
@@ -35,7 +37,7 @@ async fn packets_flow_without_a_break_and_each_reply_opens_with_the_marker() {
 async fn s8_we_latch_on_to_the_real_source_and_a_stranger_cannot_take_the_call() {
     let mut server = Server::start().await;
     let (mut phone, mut line) = server.call().await;
-    let _announced = std::mem::replace(&mut phone.rtp, socket().await);
+    let _announced = phone.move_media().await;
     phone.speak(0, &[0xFF; 160], 160).await;
     hear(&mut line).await;
 
@@ -86,15 +88,29 @@ async fn s10_silence_is_heard_after_comfort_noise_and_after_nothing() {
 }
 
 #[tokio::test]
-async fn packets_of_10_to_60_ms_are_heard_whole() {
-    let (mut phone, mut line) = Server::start().await.call().await;
-    for samples in [80, 160, 240, 320, 480] {
-        phone.speak(0, &vec![0xA0; samples], samples as u32).await;
-        let mut heard = 0;
-        while heard < samples {
-            heard += hear(&mut line).await.frame.samples().len();
+async fn s12_packets_of_10_to_60_ms_are_heard_whole_in_every_codec() {
+    let mut server = Server::start().await;
+    for (formats, payload_type) in [(PCMU, 0), (G722, 9), (OPUS, 97)] {
+        let mut phone = server.phone().await;
+        let offer = phone.sdp(formats);
+        let (mut line, _) = server.connect(&mut phone, &offer).await;
+        let mut opus = opus::Encoder::new(8000, opus::Channels::Mono, opus::Application::Voip).unwrap();
+        // Opus has no frames of 30 ms.
+        for millis in [10, 20, 30, 40, 60].into_iter().filter(|&millis| formats != OPUS || millis != 30) {
+            match formats {
+                OPUS => {
+                    phone.speak(97, &opus.encode_vec(&vec![900; 8 * millis], 999).unwrap(), 48 * millis as u32).await
+                }
+                _ => phone.speak(payload_type, &vec![0xA0; 8 * millis], 8 * millis as u32).await,
+            }
+            let (mut heard, sent) = (Duration::ZERO, Duration::from_millis(millis as u64));
+            while heard < sent {
+                heard += hear(&mut line).await.frame.duration();
+            }
+            assert_eq!(heard, sent);
         }
-        assert_eq!(heard, samples);
+        line.hang_up();
+        assert_eq!(ending(&mut line).await.quality.packets_lost, 0);
     }
 }
 

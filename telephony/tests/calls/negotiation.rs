@@ -1,6 +1,6 @@
 //! Offers and answers.
 
-use antiphon_phone::{OPUS, PCMU, Rtp, header};
+use antiphon_phone::{G722, OPUS, PCMU, Rtp, header};
 use antiphon_telephony::AnswerError;
 
 use crate::agent::{Server, hear, hear_tone, play_tone};
@@ -10,7 +10,9 @@ async fn the_offerers_first_codec_that_we_have_is_chosen() {
     let mut server = Server::start().await;
     let maps = "\r\na=rtpmap:120 opus/48000/2\r\na=rtpmap:96 telephone-event/8000\r\n\
                 a=rtpmap:97 telephone-event/48000\r\na=rtpmap:98 pcmu/8000";
-    for (offered, chosen) in [("9 8 0 120", "8"), ("120 0 96 97", "120 97"), ("18 98 97 96", "98 96")] {
+    for (offered, chosen) in
+        [("3 8 9 0 120", "8"), ("18 9 0", "9"), ("120 0 96 97", "120 97"), ("18 98 97 96", "98 96")]
+    {
         let mut phone = server.phone().await;
         let offer = phone.sdp(&format!("{offered}{maps}"));
         let (_, answer) = server.connect(&mut phone, &offer).await;
@@ -19,7 +21,7 @@ async fn the_offerers_first_codec_that_we_have_is_chosen() {
 }
 
 #[tokio::test]
-async fn opus_is_heard_at_16_khz_and_spoken_at_24() {
+async fn s12_opus_on_any_payload_type_is_heard_at_16_khz_and_spoken_at_24() {
     let mut server = Server::start().await;
     let mut phone = server.phone().await;
     let offer = phone.sdp(OPUS);
@@ -30,6 +32,21 @@ async fn opus_is_heard_at_16_khz_and_spoken_at_24() {
     phone.hear_tone(97).await;
     let (first, second) = (Rtp::receive(&phone.rtp).await, Rtp::receive(&phone.rtp).await);
     assert_eq!(second.timestamp.wrapping_sub(first.timestamp), 960);
+}
+
+#[tokio::test]
+async fn s12_g722_is_16_khz_on_a_clock_of_8() {
+    let mut server = Server::start().await;
+    let mut phone = server.phone().await;
+    let offer = phone.sdp(G722);
+    let (mut line, answer) = server.connect(&mut phone, &offer).await;
+    assert!(answer.contains("a=rtpmap:9 G722/8000\r\n"), "{answer}");
+    phone.speak_tone(9).await;
+    assert_eq!((hear_tone(&mut line).await, line.playout.rate().hz()), (16_000, 16_000));
+    play_tone(&line, 1, 10);
+    phone.hear_tone(9).await;
+    let (first, second) = (phone.hear().await, phone.hear().await);
+    assert_eq!((second.timestamp.wrapping_sub(first.timestamp), second.payload.len()), (160, 160));
 }
 
 #[tokio::test]
@@ -60,7 +77,8 @@ async fn streams_that_we_do_not_take_are_refused_in_their_places() {
 async fn no_common_codec_gets_488_and_never_reaches_accept() {
     let mut server = Server::start().await;
     let mut phone = server.phone().await;
-    for offer in [phone.sdp("18 101\r\na=rtpmap:101 telephone-event/8000"), phone.sdp("0").replace("AVP", "SAVP")] {
+    let dtls = phone.sdp("0").replace("RTP/AVP", "UDP/TLS/RTP/SAVP");
+    for offer in [phone.sdp("18 101\r\na=rtpmap:101 telephone-event/8000"), dtls] {
         phone.request("INVITE", &offer).await;
         assert!(header(&phone.expect(488).await, "Warning").contains("PCMU, PCMA or Opus"));
     }
@@ -75,7 +93,7 @@ async fn s1_with_no_offer_we_offer_in_the_200_and_read_the_ack() {
     let mut phone = server.phone().await;
     phone.request("INVITE", "").await;
     let (line, ()) = tokio::join!(server.accept().await.answer(), async {
-        assert!(phone.expect(200).await.contains("RTP/AVP 111 0 8 110 101\r\n"));
+        assert!(phone.expect(200).await.contains("RTP/AVP 111 9 0 8 110 101\r\n"));
         phone.ack(&phone.sdp(OPUS)).await;
     });
     let mut line = line.unwrap();

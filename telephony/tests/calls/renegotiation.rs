@@ -2,18 +2,22 @@
 
 use std::time::Duration;
 
-use antiphon_audio::LineEvent;
-use antiphon_phone::{OPUS, PCMU, Phone, socket};
+use antiphon_audio::{Line, LineEvent};
+use antiphon_phone::{G722, OPUS, PCMU, Phone};
 
-use crate::agent::{Server, hear_tone, play_tone};
+use crate::agent::{Server, hear_tone, next, play_tone};
 
-async fn reoffer(phone: &mut Phone, method: &str, offer: &str) -> String {
+pub async fn reoffer(phone: &mut Phone, method: &str, offer: &str) -> String {
     phone.request(method, offer).await;
     let answer = phone.expect(200).await;
     if method == "INVITE" {
         phone.ack("").await;
     }
     answer
+}
+
+pub async fn next_hold(line: &mut Line) -> bool {
+    next(line, |event| if let LineEvent::Hold(held) = event { Some(held) } else { None }).await
 }
 
 #[tokio::test]
@@ -32,7 +36,7 @@ async fn s2_on_hold_nothing_is_heard_or_played_and_the_call_outlives_the_media_t
             let offer = phone.sdp(PCMU);
             let hold = offer.replace("c=IN IP4 127.0.0.1", &format!("c=IN IP4 {host}")) + attribute;
             assert!(reoffer(&mut phone, "INVITE", &hold).await.ends_with(&format!("a={answered}\r\n")));
-            while line.events.try_recv().is_ok() {}
+            assert!(next_hold(&mut line).await);
             phone.speak_tone(0).await;
             tokio::time::sleep(Duration::from_millis(1500)).await;
             play_tone(&line, 1, 3);
@@ -42,6 +46,7 @@ async fn s2_on_hold_nothing_is_heard_or_played_and_the_call_outlives_the_media_t
             }
 
             assert!(reoffer(&mut phone, "INVITE", &offer).await.ends_with("a=sendrecv\r\n"));
+            assert!(!next_hold(&mut line).await);
             phone.speak_tone(0).await;
             phone.hear_tone(0).await;
             hear_tone(&mut line).await;
@@ -53,16 +58,20 @@ async fn s2_on_hold_nothing_is_heard_or_played_and_the_call_outlives_the_media_t
 #[tokio::test]
 async fn s3_media_follows_a_new_port_and_codec_and_the_line_keeps_its_rates() {
     let mut server = Server::start().await;
-    for (method, before, after, payload_type, rate) in
-        [("INVITE", PCMU, OPUS, 97, 8000), ("UPDATE", OPUS, PCMU, 0, 16_000)]
-    {
+    for (method, (before, first_type), (after, payload_type), rate) in [
+        ("INVITE", (PCMU, 0), (OPUS, 97), 8000),
+        ("UPDATE", (OPUS, 97), (PCMU, 0), 16_000),
+        ("INVITE", (PCMU, 0), (G722, 9), 8000),
+        ("UPDATE", (OPUS, 97), (G722, 9), 16_000),
+        ("INVITE", (G722, 9), (PCMU, 0), 16_000),
+    ] {
         let mut phone = server.phone().await;
         let offer = phone.sdp(before);
         let (mut line, _) = server.connect(&mut phone, &offer).await;
-        phone.speak_tone(97 - payload_type).await;
+        phone.speak_tone(first_type).await;
         while crate::agent::hear(&mut line).await.sequence != Some(9) {}
 
-        let _old = std::mem::replace(&mut phone.rtp, socket().await);
+        let _old = phone.move_media().await;
         let offer = phone.sdp(after);
         reoffer(&mut phone, method, &offer).await;
         phone.speak_tone(payload_type).await;
@@ -92,7 +101,7 @@ async fn a_re_invite_with_no_offer_takes_its_answer_from_the_ack() {
     let (mut phone, line) = Server::start().await.call().await;
     phone.request("INVITE", "").await;
     assert!(phone.expect(200).await.contains("RTP/AVP 0 101\r\n"));
-    let _old = std::mem::replace(&mut phone.rtp, socket().await);
+    let _old = phone.move_media().await;
     phone.ack(&phone.sdp(PCMU)).await;
     play_tone(&line, 1, 200);
     phone.hear_tone(0).await;

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use audio_codec::g722::G722Encoder;
 pub use rtp::{Rtp, mu_law, to_mu_law};
 pub use sip::{G722, Link, OPUS, PCMU, Phone, header, sdp, status};
-pub use sipp::{free_ports, sipp};
+pub use sipp::{free_ports, sipp, sipp_with_no_echo};
 pub use srtp::{Key, SUITE};
 use tokio::net::UdpSocket;
 pub use tone::{is_tone, to_g722, tone};

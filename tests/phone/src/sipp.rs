@@ -13,11 +13,16 @@ pub fn free_ports() -> u16 {
 
 /// Starts SIPp on loopback, dialling `agent` at `server` and echoing its RTP. It exits 0 if every call succeeds.
 pub fn sipp(server: SocketAddr, arguments: &[&str]) -> Child {
+    sipp_with_no_echo(server, &[arguments, &["-rtp_echo"]].concat())
+}
+
+/// The same, sending only what its scenario plays.
+pub fn sipp_with_no_echo(server: SocketAddr, arguments: &[&str]) -> Child {
     let [sip, media, control] = [(); 3].map(|()| free_ports().to_string());
     Command::new("sipp")
         .args(arguments)
         .args(["-s", "agent", "-nostdin", "-max_socket", "64", "-i", "127.0.0.1", "-p", &sip])
-        .args(["-ci", "127.0.0.1", "-cp", &control, "-mi", "127.0.0.1", "-mp", &media, "-rtp_echo"])
+        .args(["-ci", "127.0.0.1", "-cp", &control, "-mi", "127.0.0.1", "-mp", &media])
         .arg(server.to_string())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -43,6 +43,12 @@ impl Baresip {
 
     /// The same from any softphone.
     pub fn dial_from(softphone: Softphone, uri: &str, said: &[i16]) -> Self {
+        let account = format!("<sip:caller@{}>;regint=0", softphone.address);
+        Self::start(softphone, &account, "", &["-e", &format!("/dial {uri}")], said)
+    }
+
+    /// With this account, more lines of configuration, and more arguments. It says `said` in each call.
+    pub fn start(softphone: Softphone, account: &str, settings: &str, arguments: &[&str], said: &[i16]) -> Self {
         let Softphone { codec, encrypted, address, launcher } = softphone;
         let folder = TempDir::new().unwrap();
         let here = folder.path().display();
@@ -64,18 +70,23 @@ impl Baresip {
              audio_source aufile,{here}/microphone.wav\naudio_player aubridge,speaker\naudio_alert aubridge,bell\n\
              opus_stereo no\nopus_sprop_stereo no\nsnd_path {here}\nmodule_path {modules}\n\
              module g711.so\nmodule g722.so\nmodule opus.so\nmodule srtp.so\nmodule aufile.so\nmodule aubridge.so\n\
-             module sndfile.so\nmodule_app account.so\nmodule_app menu.so\n"
+             module sndfile.so\nmodule_app account.so\nmodule_app menu.so\n{settings}"
         );
         std::fs::write(folder.path().join("config"), config).unwrap();
         let encryption = if encrypted { ";mediaenc=srtp-mand" } else { "" };
-        let account = format!("<sip:caller@{address}>;regint=0;audio_codecs={codec}/{rate}/1{encryption}\n");
+        let account = format!("{account};audio_codecs={codec}/{rate}/1{encryption}\n");
         std::fs::write(folder.path().join("accounts"), account).unwrap();
         let log = std::fs::File::create(folder.path().join("log")).unwrap();
         let mut words = launcher.iter().map(String::as_str).chain(["baresip"]);
         let mut command = Command::new(words.next().unwrap());
-        command.args(words).args(["-4", "-s", "-e", &format!("/dial {uri}"), "-f"]).arg(folder.path());
+        command.args(words).args(arguments).args(["-4", "-s", "-f"]).arg(folder.path());
         command.stdin(Stdio::null()).stderr(log.try_clone().unwrap()).stdout(log).kill_on_drop(true);
         Self { child: command.spawn().expect(MISSING), folder, _dns: dns }
+    }
+
+    /// What it has printed so far, with every SIP message.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.folder.path().join("log")).unwrap_or_default()).into_owned()
     }
 
     /// Hangs up, and gives what was decoded, call after call.
@@ -92,8 +103,7 @@ impl Baresip {
 impl Drop for Baresip {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            let log = std::fs::read(self.folder.path().join("log")).unwrap_or_default();
-            eprintln!("--- baresip\n{}", String::from_utf8_lossy(&log));
+            eprintln!("--- baresip\n{}", self.log());
         }
     }
 }
