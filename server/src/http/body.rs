@@ -12,7 +12,7 @@ use super::{Problem, json};
 const PATIENCE: Duration = Duration::from_secs(10);
 const JSON_KIB: usize = 64;
 
-/// A JSON object. No body at all reads as an empty one.
+/// A JSON object. No body, or null, reads as an empty one.
 pub(super) struct JsonBody<T>(pub(super) T);
 
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
@@ -26,7 +26,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
             let cause = "send the body with `Content-Type: application/json`";
             return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
         }
-        json::parse(if bytes.is_empty() { b"{}" } else { &bytes }).map(Self).map_err(Problem::bad_request)
+        json::parse(if bytes.is_empty() || bytes == "null" { b"{}" } else { &bytes }).map(Self).map_err(Problem::bad_request)
     }
 }
 

@@ -73,7 +73,7 @@ impl Switchboard {
     fn tell_new_turns(&self, call: &CallRecord, told: &AtomicUsize) {
         let over = call.turns.iter().rposition(|turn| turn.finished).map_or(0, |last| last + 1);
         for turn in call.turns.iter().take(over).skip(told.fetch_max(over, Ordering::Relaxed)) {
-            self.webhooks.tell(&webhooks::Event::Turn(TurnOfCall { call_id: &call.id, agent: &call.agent, turn }));
+            self.webhooks.tell(&webhooks::Event::Turn(TurnOfCall::new(call, turn)));
         }
     }
 }

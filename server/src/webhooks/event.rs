@@ -28,9 +28,19 @@ pub enum Event<'a> {
 /// A turn, and the call that it is part of.
 #[derive(Serialize, ToSchema)]
 pub struct TurnOfCall<'a> {
-    pub call_id: &'a str,
-    pub agent: &'a str,
-    pub turn: &'a TurnRecord,
+    call_id: &'a str,
+    agent: &'a str,
+    turn: &'a TurnRecord,
+    #[serde(skip)]
+    at: Timestamp,
+}
+
+impl<'a> TurnOfCall<'a> {
+    /// A turn that is told late is dated at its call's end, so that events sort as they happened.
+    pub fn new(call: &'a CallRecord, turn: &'a TurnRecord) -> Self {
+        let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap_or_default();
+        Self { call_id: &call.id, agent: &call.agent, turn, at: call.ended_at.unwrap_or(now) }
+    }
 }
 
 /// A webhook's body.
@@ -71,13 +81,12 @@ impl Event<'_> {
         }
     }
 
-    /// `None` for what is happening now.
-    pub(super) fn time(&self) -> Option<Timestamp> {
+    pub(super) fn time(&self) -> Timestamp {
         match self {
-            Self::CallStarted(call) => Some(call.started_at),
-            Self::Turn(_) => None,
-            Self::CallEnded(call) => call.ended_at,
-            Self::Message(message) => Some(message.taken_at),
+            Self::CallStarted(call) => call.started_at,
+            Self::Turn(turn) => turn.at,
+            Self::CallEnded(call) => call.ended_at.unwrap_or(call.started_at),
+            Self::Message(message) => message.taken_at,
         }
     }
 }

@@ -89,7 +89,7 @@ impl Webhooks {
 
     fn address(&self, event: &Event) -> Vec<(&Arc<Receiver>, Delivery)> {
         let ((agent, call_id), kind, now) = (event.origin(), event.kind(), Timestamp::now());
-        let body = Body { event, timestamp: event.time().unwrap_or(now) };
+        let body = Body { event, timestamp: event.time() };
         let delivery = |endpoint: &Endpoint| Delivery {
             // The same event always has the same id, so that a receiver can tell a repeat.
             id: format!("msg_{}", fingerprint(&(kind.name(), event.subject(), endpoint.hook.url.as_str()))),

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use antiphon_tests::harness::Server;
 use antiphon_tests::harness::phone::soon;
+use antiphon_tests::harness::{Server, repository};
 use antiphon_tests::mocks::sdk_python;
 use serde_json::{Value, json};
 
@@ -14,7 +14,6 @@ use crate::{MESSAGE_FLOW, expect, switch};
 
 const CHECKS: &str = "not_a_server_error,status_code_conformance,content_type_conformance,\
     response_headers_conformance,response_schema_conformance";
-const CONTROL: &str = "^/api/calls/.+/(say|context|keys|transfer)$";
 
 pub fn assert_fits(description: &Value, name: &str, value: &Value) {
     let schema = json!({"$ref": format!("#/components/schemas/{name}"), "components": description["components"]});
@@ -22,25 +21,34 @@ pub fn assert_fits(description: &Value, name: &str, value: &Value) {
     assert_eq!(verdict, Ok(()));
 }
 
-/// Lets the fuzzer draw values that exist, as well as any others, so that it gets past the 404s.
-fn suggest(description: &mut Value, parameters: &[(&str, &str, Value)], fields: &[(&str, &str, Value)]) {
-    let widen = |schema: &mut Value, real: &Value| *schema = json!({"anyOf": [{"enum": real}, schema.take()]});
+/// The description, narrowed to ids, agents and targets that exist, so that the fuzzer gets past the 404s.
+fn narrowed(description: &Value, call: &Value, message: &Value, target: &str) -> Value {
+    let mut description = description.clone();
     for (path, item) in description["paths"].as_object_mut().unwrap() {
         let lists = item.as_object_mut().unwrap().values_mut().filter_map(|route| route.get_mut("parameters"));
         for parameter in lists.flat_map(|list| list.as_array_mut().unwrap()) {
-            let wanted =
-                |(under, name, _): &&(&str, &str, Value)| path.starts_with(under) && parameter["name"] == *name;
-            if let Some((.., real)) = parameters.iter().find(wanted) {
-                widen(&mut parameter["schema"], real);
-            }
+            parameter["schema"]["enum"] = match text(&parameter["name"]) {
+                "id" if path.starts_with("/api/messages") => json!([message["id"]]),
+                "id" => json!([call["id"]]),
+                "agent" => json!(["agent"]),
+                _ => continue,
+            };
         }
     }
-    for (schema, field, real) in fields {
-        widen(description.pointer_mut(&format!("/components/schemas/{schema}/properties/{field}")).unwrap(), real);
+    for (field, real) in [
+        ("CallRequest/properties/agent", "agent"),
+        ("CallRequest/properties/to", target),
+        ("CallRequest/properties/variables/propertyNames", "child"),
+        ("TransferRequest/properties/target", "desk"),
+        ("ChatRequest/properties/model", "agent"),
+        ("ChatRequest/properties/messages/items/properties/role", "user"),
+    ] {
+        description.pointer_mut(&format!("/components/schemas/{field}")).unwrap()["enum"] = json!([real]);
     }
+    description
 }
 
-async fn schemathesis(server: &Server, folder: &Path, description: &Value, selection: &[&str]) {
+async fn schemathesis(server: &Server, folder: &Path, description: &Value, selection: [&str; 2]) {
     std::fs::write(folder.join("openapi.json"), description.to_string()).unwrap();
     let examples = std::env::var("FUZZ_EXAMPLES").unwrap_or("25".into());
     let mut command = tokio::process::Command::new(sdk_python().with_file_name("schemathesis"));
@@ -56,7 +64,12 @@ async fn schemathesis(server: &Server, folder: &Path, description: &Value, selec
     ]);
     command.args(["--seed", "7", "--suppress-health-check", "all", "--request-timeout", "60", "--no-color"]);
     command.args(selection).current_dir(folder).env("NO_PROXY", "127.0.0.1").kill_on_drop(true);
-    let output = command.output().await.expect("schemathesis is installed; run scripts/test");
+    command.env("SCHEMATHESIS_HOOKS", repository("tests/tests/api/schemathesis_hooks.py"));
+    let output = command
+        .env("PYTHONDONTWRITEBYTECODE", "1")
+        .output()
+        .await
+        .expect("schemathesis is installed; run scripts/test");
     println!("{}{}", String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success());
 }
@@ -65,7 +78,8 @@ async fn schemathesis(server: &Server, folder: &Path, description: &Value, selec
 async fn schemathesis_finds_no_server_error_and_no_response_that_breaks_its_schema() {
     let (callee, receiver) = (Absentee::responding("486 Busy Here").await, Receiver::answering(Some(200)).await);
     let settings = format!("record = true\nvars.child = ''\ntransfers.desk = '{}'\n", callee.uri);
-    let (_vendors, antiphon) = desk(&[&settings, &callee.allowed(), MESSAGE_FLOW, &receiver.table()].concat()).await;
+    let (vendors, antiphon) = desk(&[&settings, &callee.allowed(), MESSAGE_FLOW, &receiver.table()].concat()).await;
+    let antiphon = antiphon.args(["--twilio-token", "a-token-for-tests", "--twilio-api", &vendors.llm_url()]);
     let server = antiphon.serve().await;
     let mut call = server.dial("agent").await;
     call.exchange(&words()).await;
@@ -73,27 +87,21 @@ async fn schemathesis_finds_no_server_error_and_no_response_that_breaks_its_sche
     let (message, over) = (receiver.accepted("message.taken").await, call.hang_up().await);
 
     let description = server.api.get("/api/openapi.json").await;
-    let fields = [
-        ("CallRequest", "agent", json!(["agent"])),
-        ("CallRequest", "to", json!([callee.uri])),
-        ("TransferRequest", "target", json!(["desk"])),
-        ("ChatRequest", "model", json!(["agent"])),
-    ];
-    let with_call = |id: &Value| {
-        let (calls, messages) = (("/api/calls", "id", json!([id])), ("/api/messages", "id", json!([message["id"]])));
-        let mut suggestive = description.clone();
-        suggest(&mut suggestive, &[calls, messages, ("/", "agent", json!(["agent"]))], &fields);
-        suggestive
+    let fuzz = async |description: &Value, selection: [&str; 2]| {
+        expect(200, switch(&server, "agent", true)).await;
+        schemathesis(&server, antiphon.folder(), description, selection).await;
     };
     // The stream of events never ends, and has a test of its own.
-    schemathesis(&server, antiphon.folder(), &with_call(&over["id"]), &["--exclude-path", "/api/events"]).await;
-    assert!(!callee.calls("INVITE").is_empty());
+    fuzz(&description, ["--exclude-path", "/api/events"]).await;
 
-    expect(200, switch(&server, "agent", true)).await;
-    let live = server.dial("agent").await;
-    let suggestive = with_call(&live.record().await["id"]);
-    schemathesis(&server, antiphon.folder(), &suggestive, &["--include-path-regex", CONTROL]).await;
-    assert!(live.record().await["turns"][0].is_object());
+    let asked = vendors.seen().llm_requests.len();
+    let stored = "^/(api/(calls|messages|stats|outcomes)|v1/chat|whip)";
+    fuzz(&narrowed(&description, &over, &message, &callee.uri), ["--include-path-regex", stored]).await;
+    assert!(!callee.calls("INVITE").is_empty() && vendors.seen().llm_requests.len() > asked);
+
+    let (live, driving) = (server.dial("agent").await, "/(say|context|keys|transfer|switch)$");
+    fuzz(&narrowed(&description, &live.record().await, &message, &callee.uri), ["--include-path-regex", driving]).await;
+    live.until(|call| call["turns"][0].is_object()).await;
 
     receiver.attempts().iter().for_each(|attempt| assert_fits(&description, "WebhookBody", &attempt.json()));
     let exit = server.stop().await;
@@ -124,7 +132,7 @@ async fn the_stream_of_events_fits_its_schema() {
 async fn the_manual_names_every_route_that_is_described() {
     let (_vendors, antiphon) = desk("").await;
     let description = antiphon.serve().await.api.get("/api/openapi.json").await;
-    let manual = std::fs::read_to_string(antiphon_tests::harness::repository("docs/api.md")).unwrap();
+    let manual = std::fs::read_to_string(repository("docs/api.md")).unwrap();
     for path in description["paths"].as_object().unwrap().keys() {
         assert!(manual.contains(&format!("{path}`")), "{path}");
     }
