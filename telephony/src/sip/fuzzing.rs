@@ -2,7 +2,7 @@
 
 use super::sdp::{Encryption, Local, Remote};
 use super::{info, screen, trunk};
-use crate::PortRange;
+use crate::{PortRange, SipTarget};
 
 /// A message, the body of an INFO, or the value of a flag.
 pub fn sip(data: &[u8]) {
@@ -12,6 +12,7 @@ pub fn sip(data: &[u8]) {
     }
     let text = String::from_utf8_lossy(data);
     trunk::fuzz(&text);
+    let _ = text.parse::<SipTarget>();
     if let Ok(range) = text.parse::<PortRange>() {
         assert_eq!(range.to_string().parse(), Ok(range));
         assert!(range.rtp_port(data.len()).is_multiple_of(2));

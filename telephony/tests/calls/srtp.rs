@@ -2,6 +2,7 @@
 
 use antiphon_audio::Line;
 use antiphon_phone::{Key, PCMU, Phone, Rtp, SUITE, eventually, header, socket, to_mu_law, tone};
+use antiphon_telephony::Encryption;
 
 use crate::agent::{Server, ending, hear, hear_tone, play_tone};
 use crate::renegotiation::reoffer;
@@ -153,4 +154,26 @@ async fn hold_and_a_re_invite_with_no_offer_keep_the_keys_and_an_answer_cannot_d
     phone.expect(200).await;
     phone.ack(&phone.sdp(PCMU)).await;
     phone.expect_request("BYE").await;
+}
+
+#[tokio::test]
+async fn where_it_is_required_we_offer_srtp_and_take_nothing_less() {
+    let mut server = Server::with(|config| config.encryption = Encryption::Required).await;
+    for suite in [None, Some(SHORT_SUITE), Some(SUITE)] {
+        let mut phone = server.phone().await;
+        phone.own_key = suite.map(Key::new);
+        phone.request("INVITE", "").await;
+        let (line, ()) = tokio::join!(server.accept().await.answer(), async {
+            let offer = phone.expect(200).await;
+            assert!(offer.contains(" RTP/SAVP "), "{offer}");
+            phone.server_key = Some(Key::of_sdp(&offer));
+            phone.ack(&phone.sdp(PCMU)).await;
+        });
+        assert_eq!(line.is_ok(), suite == Some(SUITE));
+        let Ok(mut line) = line else { continue };
+        let plain = antiphon_phone::sdp(phone.rtp.local_addr().unwrap().port(), PCMU);
+        phone.request("INVITE", &plain).await;
+        phone.expect(488).await;
+        talk_both_ways(&mut phone, &mut line, 1).await;
+    }
 }

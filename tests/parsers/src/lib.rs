@@ -3,11 +3,13 @@
 //! The targets in `fuzz/` only call these, so the workspace's own build lints them and runs them on their seeds. Source
 //! files of the server and the gateway are compiled in by path, which keeps the models out of a fuzz build.
 
-// The redactor names two of that crate's types.
+// Those files name a few types of these crates.
 extern crate self as antiphon_local;
+extern crate self as axum;
 
 mod files;
 mod redacting;
+mod web;
 mod words;
 
 #[allow(dead_code, unused_imports, reason = "the gateway uses the rest")]
@@ -17,15 +19,18 @@ mod redaction;
 #[path = "../../../server/src/http/json.rs"]
 mod json;
 
+#[path = "../../../server/src/http/twilio/signature.rs"]
+mod signature;
+
 #[path = "../../../server/src/bench/wav/riff.rs"]
 mod riff;
-
-use std::collections::BTreeMap;
 
 pub use antiphon_providers::fuzzing::replies as vendors;
 pub use antiphon_telephony::fuzzing::{rtp, sdp, sip};
 pub use files::files;
 use redacting::{Entity, NameFinder};
+use tokio_tungstenite::tungstenite::http;
+pub use web::web;
 pub use words::understanding;
 
 /// The redactor's errors name their provider.
@@ -60,21 +65,4 @@ pub fn tools(data: &[u8]) {
     let (written, reply) = text.split_once('\n').unwrap_or((&text, ""));
     antiphon_tools::fuzzing::statements(&text);
     antiphon_tools::fuzzing::reply(written, reply);
-}
-
-/// What a browser, Twilio or a client of the API sends.
-pub fn web(data: &[u8]) {
-    #[derive(serde::Deserialize)]
-    #[serde(deny_unknown_fields)]
-    #[expect(dead_code, reason = "it has a field of each kind that the API's bodies have")]
-    struct Body {
-        to: String,
-        interrupt: Option<bool>,
-        limit: Option<u32>,
-        messages: Option<Vec<Body>>,
-        variables: Option<BTreeMap<String, String>>,
-    }
-    antiphon_telephony::fuzzing::browser(data);
-    let _ = antiphon_telephony::TwilioMessage::parse(&String::from_utf8_lossy(data));
-    let _ = json::parse::<Body>(data);
 }

@@ -22,7 +22,7 @@ async fn converse(server_is_behind_nat: bool, caller_is_behind_nat: bool, codec:
     if server_is_behind_nat {
         antiphon = antiphon.args(["--public-address", SERVER_PUBLIC, "--rtp-ports", RTP_PORTS]);
     }
-    let server = antiphon.serve().await;
+    let server = antiphon.env("RUST_LOG", if encrypted { "trace" } else { "warn" }).serve().await;
 
     let uri = format!("sip:agent@{}:{SIP_PORT}", if server_is_behind_nat { SERVER_PUBLIC } else { SERVER });
     let softphone = Softphone { codec, encrypted, address: CALLER, launcher: &network.at_caller() };
@@ -39,6 +39,8 @@ async fn converse(server_is_behind_nat: bool, caller_is_behind_nat: bool, codec:
     assert_eq!((text(&record["end_cause"]), text(&media["codec"])), ("caller_hung_up", codec));
     assert_eq!(media["encryption"].is_string(), encrypted, "{media:#}");
     assert!(media["far_loss"].is_number() && media["far_jitter_ms"].is_number(), "{media:#}");
+    let told = [server.stdout(), server.stderr(), record.to_string()].concat();
+    assert!(!told.contains("inline:"), "a key was given away");
     media.clone()
 }
 
@@ -58,7 +60,7 @@ async fn a_server_behind_nat_is_reached_by_its_public_address_and_range_of_ports
 }
 
 #[tokio::test]
-async fn with_both_behind_nat_g722_goes_both_ways_over_srtp() {
+async fn with_both_behind_nat_g722_goes_both_ways_over_srtp_and_no_key_is_logged() {
     if is_inside() {
         converse(true, true, "G722", true).await;
     }
