@@ -12,7 +12,7 @@ const SCRIPT: &str = r#"
 greeting = "Hello."
 calls_out.caller_id = "+15555550177"
 start.came_back = "message"
-flows.message.steps = [{ say = "The desk is busy. What is your message?", expect = "text" }]
+flows.message.steps = [{ ask = "The desk is busy. What is your message?", expect = "text" }]
 "#;
 
 async fn first_words(server: &Server, number: &str, headers: &[(&str, &str)]) -> (Call, String) {

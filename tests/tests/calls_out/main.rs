@@ -11,6 +11,7 @@ mod dialling;
 mod embedded;
 mod pickup;
 mod recording;
+mod waiting;
 
 use std::f32::consts::TAU;
 
@@ -27,7 +28,7 @@ vars.name = "you"
 calls_out = { allow = ["sip:*@127.0.0.1:*"], deny = ["sip:boss@*:*"], caller_id = "+1 555 555 0100", ring = "40s" }
 start = { out = "reminder", voicemail = "This is Maple Clinic. Please call us back." }
 flows.reminder.steps = [
-    { say = "This is Maple Clinic calling for {{vars.name}}. Is now a good time?", expect = "yes_no" },
+    { ask = "This is Maple Clinic calling for {{vars.name}}. Is now a good time?", expect = "yes_no" },
     { say = "Your visit is tomorrow." },
 ]
 "#;
