@@ -92,6 +92,7 @@ pub(crate) fn read(
         files.push(AgentFile { speaking, ..file });
         gaps.extend(missing);
     }
+    gaps.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     let first = files.remove(0);
     Ok(AgentFile { translations: files, gaps, ..first })
 }

@@ -1,5 +1,7 @@
 //! Which of an agent's languages answers the caller.
 
+use std::time::Duration;
+
 use antiphon_agent::script::Expect;
 use antiphon_understand::{Heard, Language, asks_for, await_in_language, in_language, words_of};
 
@@ -12,6 +14,9 @@ const MOST_WORDS_OF_A_REQUEST: usize = 8;
 const MOST_WORDS_OF_A_REQUEST_IN_TEXT: usize = 4;
 /// Anybody may say "sí, gracias", so shorter words change nothing.
 const FEWEST_WORDS_OF_A_SENTENCE: usize = 3;
+
+/// How long a typed call waits for another language's model to be downloaded.
+const LONGEST_PREPARATION: Duration = Duration::from_secs(600);
 
 /// The language of a reply.
 pub(crate) struct Chosen<'a> {
@@ -29,11 +34,36 @@ impl State {
 
 impl Responder {
     pub(crate) fn in_each_language(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(&self.translations)
+        std::iter::once(self).chain(self.translations.iter().map(|translation| &**translation))
     }
 
     pub(crate) fn in_language(&self, language: Language) -> &Self {
         self.in_each_language().find(|responder| responder.file.language() == language).unwrap_or(self)
+    }
+
+    /// Embeds the examples of the languages in which calls do not begin, which may take a download. Until then, or if
+    /// it fails, those languages go by their keywords and keys.
+    pub fn warm_translations(&self) -> impl Future<Output = ()> + use<> {
+        let translations = if self.may_keep_waiting { Vec::new() } else { self.translations.clone() };
+        async move {
+            for translation in translations {
+                translation.embed_examples_or_warn().await;
+            }
+        }
+    }
+
+    pub(crate) async fn be_ready(&self, link: &dyn Link) {
+        if self.may_keep_waiting && self.embedder.is_some() && self.router.get().is_none() {
+            link.working(LONGEST_PREPARATION).await;
+            self.embed_examples_or_warn().await;
+        }
+    }
+
+    async fn embed_examples_or_warn(&self) {
+        if let Err(error) = self.embed_examples().await {
+            let language = self.file.language().name();
+            tracing::warn!("{}. In {language} only keywords and keys are matched, and no examples", error.cause);
+        }
     }
 
     pub(crate) async fn choose_language(&self, state: &State, input: &Input, link: &dyn Link) -> Chosen<'_> {
@@ -101,6 +131,7 @@ impl Responder {
         if !rules.iter().any(|rule| rule.urgent && !rule.examples.is_empty()) {
             return false;
         }
+        self.be_ready(link).await;
         let (route, _) = await_in_language(self.file.language(), self.route(words, false, link, false)).await;
         matches!(route, Route::Sure(Target::Rule(rule)) if rules[rule].urgent)
     }

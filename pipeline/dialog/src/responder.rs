@@ -22,6 +22,10 @@ pub struct Options {
     pub data: PathBuf,
     /// Needed when [`Responder::needs_embedder`] says so.
     pub embedder: Option<Arc<dyn Embedder>>,
+    /// Takes its place for languages other than English.
+    pub multilingual_embedder: Option<Arc<dyn Embedder>>,
+    /// Nobody is listening, so a further language may be made ready when it is first spoken.
+    pub may_keep_waiting: bool,
     /// Answers in place of real tools.
     pub stand_in: Option<Arc<dyn StandIn>>,
     /// A fixed clock, in the agent's zone.
@@ -64,7 +68,8 @@ pub struct Responder {
     pub(crate) at_rest: Expectation,
     pub(crate) fixed_clock: Option<DateTime>,
     /// The same agent in each of its other languages. They share its tools.
-    pub(crate) translations: Vec<Self>,
+    pub(crate) translations: Vec<Arc<Self>>,
+    pub(crate) may_keep_waiting: bool,
     pub(crate) is_translation: bool,
     /// A translation's prompt, where it is not the first language's.
     pub(crate) own_prompt: Option<String>,
@@ -89,7 +94,7 @@ impl Responder {
             own_prompt: own.prompt.clone().filter(|_| own.prompt != file.prompt),
             ..Self::of_language(own.clone().into(), &file, toolbox.clone(), &options)
         };
-        let translations = file.translations.iter().map(translation).collect();
+        let translations = file.translations.iter().map(translation).map(Arc::new).collect();
         Ok(Self { translations, ..Self::of_language(file.clone(), &file, toolbox, &options) })
     }
 
@@ -107,7 +112,11 @@ impl Responder {
         };
         Self {
             toolbox,
-            embedder: options.embedder.clone(),
+            embedder: match file.language() {
+                Language::English => options.embedder.clone(),
+                _ => options.multilingual_embedder.clone(),
+            },
+            may_keep_waiting: options.may_keep_waiting,
             router: OnceLock::new(),
             foreseen: Foreseen::default(),
             cache: script.learning.map(|learning| Cache::new(learning.ttl, learning.max_entries)),
@@ -125,10 +134,7 @@ impl Responder {
     /// Embeds the examples, and opens the database and the MCP servers. After a failure it may be called again.
     pub async fn warm(&self) -> Result<(), DialogError> {
         self.toolbox.warm(self.local_time(Timestamp::now())).await?;
-        for responder in self.in_each_language() {
-            responder.embed_examples().await?;
-        }
-        Ok(())
+        Ok(self.embed_examples().await?)
     }
 
     /// Takes the fitted routers of another responder for the same file, so that [`Responder::warm`] need not fit any.
@@ -174,6 +180,7 @@ impl Responder {
     /// Replies to one input.
     pub async fn reply(&self, mut state: State, input: Input, link: &dyn Link) -> Reply {
         let Chosen { responder, was_asked_for } = self.choose_language(&state, &input, link).await;
+        responder.be_ready(link).await;
         let speaking = &responder.file.speaking;
         if state.language() != speaking.diction.language {
             state.last_said.clear();

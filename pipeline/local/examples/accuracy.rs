@@ -1,6 +1,7 @@
 //! Measures the embedded models on recordings of requests: the words heard, and each stage's time.
 //!
-//! `accuracy FOLDER [--stt MODEL] [--clips N] [--live]`. `FOLDER/clips.json` lists each WAV's `file`, its
+//! `accuracy FOLDER [--stt MODEL] [--language TAG] [--other TAG] [--other-hint WORDS] [--clips N] [--live]`.
+//! `FOLDER/clips.json` lists each WAV's `file`, its
 //! `speech_start` and `speech_end` in seconds, the `phrases` that it holds and, if any, a `hint`.
 //! Clips are sent as 8 kHz mu-law that
 //! ends 60 ms after the speech. With `--live` they are sent in real time, and the LLM and the voice answer.
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use antiphon_audio::{FRAME, Frame, Resampler, SampleRate, g711};
-use antiphon_local::Models;
+use antiphon_local::{Models, OtherLanguage};
 use antiphon_providers::*;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
@@ -97,12 +98,13 @@ async fn answer(llm: &dyn LlmSession, tts: &dyn Tts, said: &str) -> Outcome<[Dur
 async fn main() -> Outcome<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let option = |name: &str| arguments.iter().skip_while(|argument| *argument != name).nth(1).map(String::as_str);
-    let folder = Path::new(arguments.first().ok_or("usage: accuracy FOLDER [--stt MODEL] [--clips N] [--live]")?);
+    let folder = Path::new(arguments.first().ok_or("usage: accuracy FOLDER [--stt MODEL] [--language TAG] [--other TAG] [--clips N] [--live]")?);
     let mut clips: Vec<Clip> = serde_json::from_slice(&std::fs::read(folder.join("clips.json"))?)?;
     clips.truncate(option("--clips").map_or(Ok(usize::MAX), str::parse)?);
 
     let (models, started) = (Models::new(), Instant::now());
-    let stt = models.stt(option("--stt"), None).await?;
+    let other = option("--other").map(|tag| OtherLanguage { tag: tag.into(), hint: option("--other-hint").unwrap_or_default().into() });
+    let stt = models.stt_among(option("--stt"), option("--language"), other.as_slice()).await?;
     let live = match arguments.iter().any(|argument| argument == "--live") {
         true => Some((models.llm(None).await?, models.tts(None).await?)),
         false => None,

@@ -1,9 +1,11 @@
 //! Embedded speech and language models: Whisper, SmolLM2, Piper, MiniLM and BERT for names, on the CPU.
 
+mod bert;
 mod hub;
 mod llama;
 mod minilm;
 mod models;
+mod multilingual;
 mod ner;
 mod nn;
 mod piper;
@@ -16,6 +18,7 @@ mod whisper;
 use antiphon_providers::{FailureKind, ProviderError, ProviderInfo};
 pub use models::Models;
 pub use ner::{Entity, NameFinder};
+pub use whisper::OtherLanguage;
 
 /// The provider's name in an agent file.
 const NAME: &str = "local";

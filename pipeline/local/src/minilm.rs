@@ -18,7 +18,7 @@ pub const DEFAULT: &str = "Xenova/all-MiniLM-L6-v2";
 /// Only the start of a longer text is read. It is about 40 s of speech.
 const TOKENS: usize = 128;
 /// More than [`TOKENS`] can hold, so that no text takes long to tokenize.
-const BYTES: usize = 4_096;
+pub const BYTES: usize = 4_096;
 
 /// Finds the graph and the tokenizer. The graph is the one in `f32`, whose scores are the same on every CPU.
 pub async fn files(model: &str) -> Result<[ModelFile; 2], ProviderError> {
@@ -58,15 +58,20 @@ impl Encoder {
         let output = *self.graph.output_ids().first().ok_or("it has no output")?;
         let [rows] = self.graph.run_n(inputs, [output], Some(self.options.clone()))?;
         let rows = NdTensor::<f32, 3>::try_from(rows)?;
-        let mut sum = vec![0.0; rows.size(2)];
-        rows.to_vec().chunks(sum.len().max(1)).for_each(|row| add(&mut sum, row));
+        unit_mean(&rows.to_vec(), rows.size(2))
+    }
+}
+
+/// The mean of rows of `width`, scaled to a length of 1.
+pub fn unit_mean(rows: &[f32], width: usize) -> Result<Vec<f32>, tokenizers::Error> {
+        let mut sum = vec![0.0; width];
+        rows.chunks(sum.len().max(1)).for_each(|row| add(&mut sum, row));
         let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt();
         match length.is_normal() {
             true => Ok(sum.into_iter().map(|value| value / length).collect()),
             false => Err("its output is empty or not a number".into()),
         }
     }
-}
 
 /// An embedding model.
 pub struct MiniLm {

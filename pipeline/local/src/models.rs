@@ -10,12 +10,13 @@ use tokio::sync::OnceCell;
 use crate::hub::ModelFile;
 use crate::llama::{self, Generator, Llama};
 use crate::minilm::{self, Encoder, MiniLm};
+use crate::multilingual::Multilingual;
 use crate::ner::{self, Labeller, NameFinder};
 use crate::piper::formant::{self, Formant};
 use crate::piper::{self, Piper, Voice};
 use crate::pretrained::{Architecture, Pretrained};
 use crate::scheduler::{Priority, Scheduler, Stage};
-use crate::whisper::{self, Transcriber, Whisper};
+use crate::whisper::{self, OtherLanguage, Transcriber, Whisper};
 
 const ENGLISH_VOICE: &str = "en_US-ljspeech-medium";
 const SPANISH_VOICE: &str = "es_MX-ald-medium";
@@ -36,6 +37,7 @@ pub struct Models {
     voices: Loaded<Voice>,
     formants: Loaded<Formant>,
     encoders: Loaded<Encoder>,
+    multilingual: OnceLock<Arc<Multilingual>>,
     labellers: Loaded<Labeller>,
 }
 
@@ -55,7 +57,7 @@ impl Models {
         &self,
         model: Option<&str>,
         language: Option<&str>,
-        others: &[&str],
+        others: &[OtherLanguage],
     ) -> Result<Arc<dyn Stt>, ProviderError> {
         let name = model.unwrap_or(whisper::Config::DEFAULT);
         let model = self.load(&self.transcribers, name, Pretrained::fetch(name), Transcriber::load).await?;
@@ -112,6 +114,12 @@ impl Models {
         let options = scheduler.run_options();
         let load = |[onnx, json]: [ModelFile; 2]| Encoder::load(&onnx, &json, options);
         Ok(Arc::new(MiniLm::new(name, self.load(&self.encoders, name, minilm::files(name), load).await?, scheduler)))
+    }
+
+    /// The embedding model for languages other than English. Nothing is fetched or loaded until it is used.
+    pub fn multilingual_embedder(&self) -> Result<Arc<dyn Embedder>, ProviderError> {
+        let scheduler = self.scheduler()?;
+        Ok(self.multilingual.get_or_init(|| Multilingual::new(scheduler).into()).clone())
     }
 
     /// A model that finds names, by default `dslim/bert-base-NER`.

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use antiphon_agent::{AgentFile, Choice, StageConfig};
+use antiphon_core::speech::Language;
 use antiphon_core::{Lane, Lanes, Settings, Stage, StandbyWhen};
 use antiphon_dialog::router::CacheCounts;
 use antiphon_dialog::{DialogError, Options, Responder};
@@ -19,6 +20,9 @@ use tongue::{Speech, Translation, load_speech, other_languages};
 
 use crate::health::{Health, choose_regions};
 use crate::stored::StoredAudio;
+
+/// How long calls are held back for another language's download. After that it goes on beside them.
+const WAIT_FOR_TRANSLATIONS: Duration = Duration::from_secs(30);
 
 /// An agent that can take calls once it is warm.
 pub struct Agent {
@@ -80,9 +84,13 @@ impl Agent {
             None => None,
         };
         let gateway = Gateway::load(&file, models, small).await?;
-        if file.in_each_language().any(Responder::needs_embedder) {
-            options.embedder = Some(models.embedder(None).await?);
+        for own in file.in_each_language().filter(|own| Responder::needs_embedder(own)) {
+            match own.language() {
+                Language::English => options.embedder = Some(models.embedder(None).await?),
+                _ => options.multilingual_embedder = Some(models.multilingual_embedder()?),
+            }
         }
+        options.may_keep_waiting = stt.is_empty();
         let file = Arc::new(file);
         let responder = Responder::new(file.clone(), options).await.map_err(dialog_failure)?;
         let realtime = providers::speech_to_speech(&file.llm.primary)?;
@@ -111,12 +119,16 @@ impl Agent {
         self.gateway.warm().await?;
         self.responder.warm().await.map_err(dialog_failure)?;
         let lane = tts?;
+        let meanings = tokio::spawn(self.responder.warm_translations());
         let voice = choices(&self.file.tts).nth(lane).map(|choice| &choice.endpoint);
         self.warm_translations(cache).await?;
         let mut stored =
             StoredAudio::voice(&self.file, &self.responder.stored_phrases(), &*self.tts[lane], voice.zip(cache))
                 .await?;
         self.add_offers(&mut stored);
+        if tokio::time::timeout(WAIT_FOR_TRANSLATIONS, meanings).await.is_err() {
+            tracing::warn!("the model for other languages is not ready yet; until it is, they go by keywords and keys");
+        }
         let _ = self.stored.set(stored);
         Ok(())
     }

@@ -105,6 +105,8 @@ pub struct Identity {
     pub names: List,
     pub requests: List,
     pub common: List,
+    #[serde(default)]
+    pub marks: String,
 }
 
 #[derive(Deserialize)]

@@ -38,10 +38,12 @@ pub async fn await_in_language<T>(language: Language, work: impl Future<Output =
     std::future::poll_fn(|context| in_language(language, || work.as_mut().poll(context))).await
 }
 
-/// How many of the words are common in this language, and are neither names nor words of another.
+/// How many of the words are common in this language, and are neither names nor words of another. A mark
+/// that only it has counts as one more.
 pub fn words_of(language: Language, said: &str) -> usize {
     let text = Text::new(said, Lexicon::of(language));
-    text.find_all(&text.language.identity.common).len()
+    let words = &text.language.identity;
+    text.find_all(&words.common).len() + usize::from(said.contains(|mark| words.marks.contains(mark)))
 }
 
 /// Whether the caller asks to go on in this language, in that language or another.

@@ -126,13 +126,14 @@ pub(crate) fn is_by_language(table: &DeTable<'_>) -> bool {
 
 /// The translation of something that has been overridden translates what is no longer said.
 fn forget_overridden(translation: &mut DeTable<'_>, own: &DeTable<'_>, old: &DeTable<'_>) {
-    let nothing = DeTable::new();
+    let (nothing, is_an_agent) = (DeTable::new(), old.contains_key("name"));
     for (key, value) in own {
         let key: &str = key.get_ref();
+        let is_new = !old.contains_key(key);
         let old = table(old, key).unwrap_or(&nothing);
         match (value.get_ref(), table_mut(translation, key)) {
-            (DeValue::Table(own), Some(_)) if names_another_provider(own, old) => remove(translation, key),
-            _ if ["stt", "tts", SHARED_LIST].contains(&key) => {}
+            (DeValue::Table(own), Some(_)) if is_an_agent && names_another_provider(own, old) => remove(translation, key),
+            _ if is_new || ["stt", "tts", SHARED_LIST].contains(&key) => {}
             (DeValue::Table(own), Some(inner)) => forget_overridden(inner, own, old),
             _ => remove(translation, key),
         }

@@ -6,9 +6,10 @@ mod vocabulary;
 use std::sync::Arc;
 
 use antiphon_providers::{FailureKind, Job, ProviderError};
-use network::{Config, Network, POSITIONS};
+use network::{Config, Network};
 use vocabulary::Vocabulary;
 
+use crate::bert::POSITIONS;
 use crate::hub::{Hub, ModelFile};
 use crate::nn::{Checkpoint, log_softmax};
 use crate::scheduler::{Priority, Scheduler, Stage};
@@ -42,7 +43,7 @@ pub async fn files(model: &str) -> Result<Files, ProviderError> {
     let hub = Hub::from_env()?;
     let config = serde_json::from_value::<Config>(hub.file(model, "config.json").await?.json()?).ok();
     let finds_people = |config: &Config| config.id2label.values().any(|label| entity(label) == Entity::Person);
-    let config = config.filter(|config| config.is_supported() && finds_people(config)).ok_or_else(|| {
+    let config = config.filter(|config| config.bert.is_supported() && finds_people(config)).ok_or_else(|| {
         refused(format!("{model} is not a BERT model that labels people's names; use a model like {DEFAULT}"))
     })?;
     let (vocabulary, weights) = (hub.file(model, "vocab.txt").await?, hub.file(model, "model.safetensors").await?);
@@ -75,7 +76,7 @@ struct Window {
 impl Labeller {
     /// Reads the model.
     pub fn load(Files { config, vocabulary, weights }: Files) -> Result<Self, ProviderError> {
-        let pieces = Vocabulary::read(&String::from_utf8_lossy(&vocabulary.bytes()?), config.vocab_size);
+        let pieces = Vocabulary::read(&String::from_utf8_lossy(&vocabulary.bytes()?), config.bert.vocab_size);
         let network = Checkpoint::new(&weights.bytes()?).and_then(|checkpoint| Network::load(&config, &checkpoint));
         Ok(Self {
             vocabulary: pieces.map_err(|cause| vocabulary.damaged(cause))?,

@@ -74,6 +74,12 @@ impl<'a> Checkpoint<'a> {
         Linear::new(bias.len(), inputs, &bias, row).ok_or_else(|| not_numbers(prefix))
     }
 
+    /// A table of embeddings, kept in 16 bits.
+    pub fn table(&self, layer: &str, rows: usize, width: usize) -> Result<Linear<i16>, String> {
+        let tensor = self.tensor(&format!("{layer}.weight"), &[rows, width])?;
+        Linear::new(rows, width, &[], |row, out| read(&tensor, row * width, out)).ok_or_else(|| not_numbers(layer))
+    }
+
     /// A convolution, kept in 16 bits since every later layer inherits its error.
     pub fn convolution(&self, layer: &str, [outputs, channels, taps]: [usize; 3]) -> Result<Linear<i16>, String> {
         let weights = self.values(&format!("{layer}.weight"), &[outputs, channels, taps])?;

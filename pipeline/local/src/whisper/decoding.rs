@@ -16,8 +16,8 @@ pub struct Decoder<'a> {
     pub hint: &'a Hint,
     /// The tokens that ask for a transcript.
     pub prompt: &'a [u32],
-    /// Those that ask for one in the other languages that it may be in.
-    pub others: &'a [Vec<u32>],
+    /// The other languages that the audio may be in.
+    pub others: &'a [rival::Rival],
     /// More tokens than the audio can hold.
     pub most: usize,
 }
@@ -30,8 +30,7 @@ pub struct Reading {
     pub log_probability: f32,
     /// The probability that there are no words.
     pub no_speech: f32,
-    /// The place of another language that the audio seems to be in.
-    pub rival: Option<usize>,
+    pub suspicion: Option<rival::Suspicion>,
 }
 
 impl Reading {
@@ -63,7 +62,7 @@ impl Decoder<'_> {
             let mut logits = model.network.decode(&mut self.memory, at, &text, asked + guesses.len()).await;
             if at == 0 {
                 reading.no_speech = log_softmax(&logits[..vocabulary], model.no_speech as usize).exp();
-                reading.rival = rival::suspected(&logits, self.prompt, self.others);
+                reading.suspicion = rival::suspected(&logits, self.prompt, self.others, model.english);
             }
             for (index, logits) in logits.chunks_exact_mut(vocabulary).skip(asked - 1).enumerate() {
                 let logits = model.writable(logits);

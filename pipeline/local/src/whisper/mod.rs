@@ -26,14 +26,22 @@ use crate::scheduler::{Priority, Scheduler, Stage};
 /// When this many transcripts are unread, the stream stops taking input.
 const EVENT_QUEUE: usize = 64;
 
+/// A language that a caller may speak in place of the expected one.
+#[derive(Clone, Debug)]
+pub struct OtherLanguage {
+    /// Its BCP 47 tag.
+    pub tag: String,
+    /// Words to lean towards in it.
+    pub hint: String,
+}
+
 /// A Whisper model, set to one language.
 #[derive(Clone)]
 pub struct Whisper {
     info: ProviderInfo,
     model: Arc<Transcriber>,
     prompt: Arc<[u32]>,
-    /// The prompts of the other languages that a caller may speak.
-    others: Arc<[Vec<u32>]>,
+    others: Arc<[rival::Rival]>,
     scheduler: Scheduler,
 }
 
@@ -49,9 +57,12 @@ impl Whisper {
     }
 
     /// Also listens for those of these languages that the model has.
-    pub fn among(self, others: &[&str]) -> Self {
-        let prompts = others.iter().filter_map(|language| self.model.prompt(language).ok());
-        Self { others: prompts.filter(|prompt| **prompt != *self.prompt).collect(), ..self }
+    pub fn among(self, others: &[OtherLanguage]) -> Self {
+        let rivals = others.iter().filter_map(|other| {
+            let prompt = self.model.prompt(&other.tag).ok().filter(|prompt| **prompt != *self.prompt)?;
+            Some(rival::Rival { prompt, hint: self.model.hint(&other.hint) })
+        });
+        Self { others: rivals.collect(), ..self }
     }
 }
 

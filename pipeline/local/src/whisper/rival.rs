@@ -4,21 +4,44 @@
 //! into the wrong language, Whisper translates or garbles; but it also takes a short word in an accent for any language.
 
 use super::decoding::Reading;
+use super::hint::Hint;
 
 /// The place of the language's token in a prompt.
 const LANGUAGE: usize = 1;
 /// Of 16 kHz audio, with what is kept before the speech.
 const FEWEST_SAMPLES: usize = 16_000;
 const FEWEST_WORDS: usize = 2;
-/// How much likelier than the expected language the other must be, as a log-probability.
-const LEAD: f32 = 2.0;
+/// On telephone audio Whisper favours English by about this much, as a log-probability.
+const HEAD_START_OF_ENGLISH: f32 = 2.5;
+/// With this lead over the expected language, the audio is read in the other too, and the likelier reading wins.
+const SLIGHT_LEAD: f32 = 0.5;
+/// With this one, the expected language must also have been read with confidence. English in an accent is.
+const CLEAR_LEAD: f32 = 3.5;
+const CONFIDENT: f32 = -0.7;
 
-/// The place among `others` of the likeliest language, if `logits` put it well ahead of the one that `prompt` asks for.
-pub fn suspected(logits: &[f32], prompt: &[u32], others: &[Vec<u32>]) -> Option<usize> {
-    let score = |prompt: &[u32]| logits[prompt[LANGUAGE] as usize];
-    let best = (0..others.len()).max_by(|&a, &b| score(&others[a]).total_cmp(&score(&others[b])))?;
-    if std::env::var("LID").is_ok() { eprintln!("LID lead {:.1}", score(&others[best]) - score(prompt)); }
-    (score(&others[best]) - score(prompt) >= LEAD).then_some(best)
+/// Another language that a caller may speak.
+pub struct Rival {
+    /// The tokens that ask for a transcript in it.
+    pub prompt: Vec<u32>,
+    /// The words that matter most in it.
+    pub hint: Hint,
+}
+
+/// Another language that the audio seems to be in.
+#[derive(Clone, Copy)]
+pub struct Suspicion {
+    /// Its place among the rivals.
+    pub rival: usize,
+    lead: f32,
+}
+
+/// `logits` are those of a reading's first step, and `english` is that language's token.
+pub fn suspected(logits: &[f32], prompt: &[u32], rivals: &[Rival], english: Option<u32>) -> Option<Suspicion> {
+    let score = |prompt: &[u32]| {
+        logits[prompt[LANGUAGE] as usize] - if Some(prompt[LANGUAGE]) == english { HEAD_START_OF_ENGLISH } else { 0.0 }
+    };
+    let all = rivals.iter().enumerate().map(|(rival, it)| Suspicion { rival, lead: score(&it.prompt) - score(prompt) });
+    all.filter(|it| it.lead >= SLIGHT_LEAD).max_by(|a, b| a.lead.total_cmp(&b.lead))
 }
 
 /// Whether there is enough audio to tell its language by.
@@ -26,8 +49,11 @@ pub fn is_long_enough(audio: &[i16]) -> bool {
     audio.len() >= FEWEST_SAMPLES
 }
 
-/// Whether the reading in the other language, whose words are `text`, explains the audio better.
-pub fn wins(other: &Reading, text: &str, expected: &Reading) -> bool {
-    if std::env::var("LID").is_ok() { eprintln!("LID other {text:?} {:.2} vs {:.2}", other.mean_log_probability(), expected.mean_log_probability()); }
-    text.split_whitespace().count() >= FEWEST_WORDS && other.mean_log_probability() > expected.mean_log_probability()
+impl Suspicion {
+    /// Whether the reading in the other language, whose words are `text`, takes the place of the expected one.
+    pub fn is_borne_out(self, other: &Reading, text: &str, expected: &Reading) -> bool {
+        let (other, expected) = (other.mean_log_probability(), expected.mean_log_probability());
+        text.split_whitespace().count() >= FEWEST_WORDS
+            && (other > expected || (self.lead >= CLEAR_LEAD && expected < CONFIDENT))
+    }
 }

@@ -21,6 +21,7 @@ pub struct Transcriber {
     /// Ends the text. Every later token is a control token.
     pub(super) end: u32,
     pub(super) no_speech: u32,
+    pub(super) english: Option<u32>,
     /// Begins the text that was said before the audio.
     earlier: u32,
 }
@@ -48,7 +49,8 @@ impl Transcriber {
         suppressed.extend((0..end).filter(marks_a_sound));
         suppressed.retain(|&token| token < end);
         let earlier = find(&["<|startofprev|>"])?;
-        Ok(Self { padding: Padding::new(&network), network, tokenizer, suppressed, end, no_speech, earlier })
+        let english = tokenizer.token_to_id("<|en|>");
+        Ok(Self { english, padding: Padding::new(&network), network, tokenizer, suppressed, end, no_speech, earlier })
     }
 
     /// The tokens that ask for a transcript in `language`, a BCP 47 tag.
@@ -76,12 +78,12 @@ impl Transcriber {
         self.transcribe_among(hint, prompt, &[], audio, draft).await
     }
 
-    /// The same, where the speech may be in the language of one of the `others`, which are prompts too.
+    /// The same, where the speech may be in the language of one of the `others`.
     pub async fn transcribe_among(
         &self,
         hint: &Hint,
         prompt: &[u32],
-        others: &[Vec<u32>],
+        others: &[rival::Rival],
         audio: &[i16],
         draft: &[u32],
     ) -> Words {
@@ -91,13 +93,14 @@ impl Transcriber {
         let memory = self.padding.encode(&self.network, audio).await;
         // Ten tokens a second is more than anyone says.
         let most = 8 + audio.len() / (5 * POSITION);
-        let (others, no_hint) = (if rival::is_long_enough(audio) { others } else { &[] }, Hint::default());
+        let others = if rival::is_long_enough(audio) { others } else { &[] };
         let mut decoder = Decoder { model: self, memory, hint, prompt, others, most };
         let mut reading = decoder.read(&[], draft).await;
-        if let Some(rival) = reading.rival {
-            (decoder.prompt, decoder.hint, decoder.others) = (&others[rival], &no_hint, &[]);
+        if let Some(suspicion) = reading.suspicion {
+            let rival = &others[suspicion.rival];
+            (decoder.prompt, decoder.hint, decoder.others) = (&rival.prompt, &rival.hint, &[]);
             let other = decoder.read(&[], draft).await;
-            if rival::wins(&other, &self.text(&other.tokens), &reading) {
+            if suspicion.is_borne_out(&other, &self.text(&other.tokens), &reading) {
                 reading = other;
             } else {
                 (decoder.prompt, decoder.hint) = (prompt, hint);

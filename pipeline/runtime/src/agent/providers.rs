@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use antiphon_agent::{Choice, LlmProvider, SttProvider, TtsProvider};
-use antiphon_local::Models;
+use antiphon_local::{Models, OtherLanguage};
 use antiphon_providers::{
     AssemblyAi, Deepgram, DeepgramFlux, HostedLlm, HostedTts, Llm, OpenAiRealtime, OpenAiTranscription, ProviderError,
     Stt, Tts,
 };
 
 /// `others` are the languages that a caller may speak instead. Only the embedded model listens for them.
-pub(crate) async fn stt(choice: &Choice<SttProvider>, others: &[&str], models: &Models) -> Result<Arc<dyn Stt>, ProviderError> {
+pub(crate) async fn stt(choice: &Choice<SttProvider>, others: &[OtherLanguage], models: &Models) -> Result<Arc<dyn Stt>, ProviderError> {
     let endpoint = choice.endpoint.clone();
     Ok(match choice.provider {
         SttProvider::Local => models.stt_among(endpoint.model.as_deref(), endpoint.language.as_deref(), others).await?,

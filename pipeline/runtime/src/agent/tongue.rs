@@ -1,11 +1,12 @@
 //! What an agent hears and speaks with in each of its languages.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use antiphon_agent::AgentFile;
 use antiphon_core::speech::Language;
-use antiphon_local::Models;
+use antiphon_local::{Models, OtherLanguage};
 use antiphon_providers::{ProviderError, Stt, Tts};
 
 use super::{Agent, choices, providers, warm_stage};
@@ -50,9 +51,16 @@ pub(super) async fn load_speech(agent: &AgentFile, file: &AgentFile, models: &Mo
     Ok((stt, tts))
 }
 
-pub(super) fn other_languages(agent: &AgentFile, file: &AgentFile) -> Vec<&'static str> {
-    let all = agent.in_each_language().map(AgentFile::language);
-    all.filter(|&language| language != file.language()).map(Language::tag).collect()
+/// The languages of `agent` but that of `file`. In each, what matters most is to hear an urgent rule's words.
+pub(super) fn other_languages(agent: &AgentFile, file: &AgentFile) -> Vec<OtherLanguage> {
+    let others = agent.in_each_language().filter(|other| other.language() != file.language()).map(|other| {
+        let (script, mut seen) = (&other.script, HashSet::new());
+        let urgent = script.rules.iter().filter(|rule| rule.urgent).flat_map(|rule| &rule.keywords);
+        let phrases = urgent.chain(script.flows.iter().flat_map(|flow| &flow.cues));
+        let words: Vec<_> = phrases.flat_map(|phrase| phrase.split(' ')).filter(|word| seen.insert(*word)).collect();
+        OtherLanguage { tag: other.language().tag().into(), hint: words.join(" ") }
+    });
+    others.collect()
 }
 
 impl Agent {
