@@ -11,7 +11,7 @@ use super::config::Login;
 use super::dialer::{CallOut, DialError};
 use super::dns::Dns;
 use super::listener::SipListener;
-use super::target::sip_uri;
+use super::target::{sip_uri, user_for};
 use crate::Media;
 use crate::bind::address_towards;
 
@@ -50,7 +50,7 @@ impl Dial {
         let listener = SipListener::bind((address_towards(any, server), 0).into(), media).await;
         let listener = listener.map_err(|cause| unreachable(cause.to_string()))?;
 
-        let (caller_id, ring_timeout) = (Some(self.user.clone()), self.patience);
+        let (caller_id, ring_timeout) = (user_for(&self.user).map(|_| self.user.clone()), self.patience);
         let mut call =
             listener.dialer().prepare(CallOut { caller_id, ring_timeout, ..CallOut::to(target.to_string()) })?;
         call.plan.login = self.password.clone().map(|password| Login { user: self.user.clone(), password });
