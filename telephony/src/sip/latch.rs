@@ -13,6 +13,8 @@ pub(super) struct Latch {
     announced: Option<SocketAddr>,
     source: Option<SocketAddr>,
     former: Option<(SocketAddr, Instant)>,
+    /// No packet has come since a hold.
+    resuming: bool,
 }
 
 impl Latch {
@@ -22,17 +24,23 @@ impl Latch {
         }
     }
 
+    /// A NAT may forget a call that is on hold, so the next packet may come from another port of the same host.
+    pub fn resume(&mut self) {
+        self.resuming = true;
+    }
+
     /// Whether a packet from `source` is the caller's. Only one that `fits` the call can be the first.
     pub fn admit(&mut self, now: Instant, source: SocketAddr, fits: bool) -> bool {
         if self.announced != Some(source) {
             if self.former.is_some_and(|(former, since)| former == source && now - since < IN_FLIGHT) {
                 return true;
             }
-            if self.source.is_some() || !fits {
-                return self.source == Some(source);
+            let is_open = self.source.is_none_or(|known| self.resuming && known.ip() == source.ip());
+            if self.source != Some(source) && !(is_open && fits) {
+                return false;
             }
         }
-        self.source = Some(source);
+        (self.source, self.resuming) = (Some(source), false);
         true
     }
 

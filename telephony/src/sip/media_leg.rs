@@ -100,6 +100,9 @@ impl MediaLeg {
         if receives != received_before {
             self.line().report(LineEvent::Hold(!receives));
         }
+        if receives && !received_before {
+            self.latch.resume();
+        }
         let encoding = receives.then(|| self.remote.encoding());
         if std::mem::replace(&mut self.encoding, encoding) != encoding {
             let wire = UdpWire { socket: self.ports.rtp.clone(), outlet: self.outlet.clone(), datagram: Vec::new() };

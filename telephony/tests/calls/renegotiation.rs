@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use antiphon_audio::{Line, LineEvent};
-use antiphon_phone::{G722, OPUS, PCMU, Phone};
+use antiphon_phone::{G722, OPUS, PCMU, Phone, eventually};
 
 use crate::agent::{Server, hear_tone, next, play_tone};
 
@@ -53,6 +53,27 @@ async fn s2_on_hold_nothing_is_heard_or_played_and_the_call_outlives_the_media_t
         });
     }
     calls.join_all().await;
+}
+
+#[tokio::test]
+async fn s2_a_caller_whose_nat_gave_it_another_port_during_the_hold_is_found_again_once() {
+    let mut server = Server::start().await;
+    let (mut phone, mut line) = server.call().await;
+    let offer = phone.sdp(PCMU);
+    let _announced = phone.move_media().await;
+    phone.speak(0, &[0xFF; 160], 160).await;
+    crate::agent::hear(&mut line).await;
+    reoffer(&mut phone, "INVITE", &format!("{offer}a=inactive\r\n")).await;
+    let _forgotten = phone.move_media().await;
+    reoffer(&mut phone, "INVITE", &offer).await;
+    phone.speak_tone(0).await;
+    hear_tone(&mut line).await;
+    play_tone(&line, 1, 10);
+    phone.hear_tone(0).await;
+
+    let _found = phone.move_media().await;
+    phone.speak_tone(0).await;
+    eventually(|| server.media.counters().stranger_packets == 10).await;
 }
 
 #[tokio::test]
