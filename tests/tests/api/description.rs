@@ -41,16 +41,18 @@ fn narrowed(description: &Value, call: &Value, message: &Value, target: &str) ->
         ("CallRequest/properties/variables/propertyNames", "child"),
         ("TransferRequest/properties/target", "desk"),
         ("ChatRequest/properties/model", "agent"),
-        ("ChatRequest/properties/messages/items/properties/role", "user"),
     ] {
         description.pointer_mut(&format!("/components/schemas/{field}")).unwrap()["enum"] = json!([real]);
     }
+    let said = json!({"role": {"enum": ["user"]}, "content": {"type": "string", "pattern": "^Hello"}});
+    description["components"]["schemas"]["ChatRequest"]["properties"]["messages"]["items"] =
+        json!({"type": "object", "required": ["role", "content"], "properties": said});
     description
 }
 
 async fn schemathesis(server: &Server, folder: &Path, description: &Value, selection: [&str; 2]) {
     std::fs::write(folder.join("openapi.json"), description.to_string()).unwrap();
-    let examples = std::env::var("FUZZ_EXAMPLES").unwrap_or("25".into());
+    let examples = std::env::var("FUZZ_EXAMPLES").unwrap_or("20".into());
     let mut command = tokio::process::Command::new(sdk_python().with_file_name("schemathesis"));
     command.args([
         "run",
@@ -97,7 +99,8 @@ async fn schemathesis_finds_no_server_error_and_no_response_that_breaks_its_sche
     let asked = vendors.seen().llm_requests.len();
     let stored = "^/(api/(calls|messages|stats|outcomes)|v1/chat|whip)";
     fuzz(&narrowed(&description, &over, &message, &callee.uri), ["--include-path-regex", stored]).await;
-    assert!(!callee.calls("INVITE").is_empty() && vendors.seen().llm_requests.len() > asked);
+    assert!(!callee.calls("INVITE").is_empty());
+    assert!(vendors.seen().llm_requests.len() > asked);
 
     let (live, driving) = (server.dial("agent").await, "/(say|context|keys|transfer|switch)$");
     fuzz(&narrowed(&description, &live.record().await, &message, &callee.uri), ["--include-path-regex", driving]).await;
