@@ -80,6 +80,17 @@ from_conda_forge() {
     return 1
 }
 
+have_kamailio() { compgen -G "/usr/lib*/*/kamailio/modules/tls.so" || compgen -G "/usr/lib*/kamailio/modules/tls.so"; }
+
+# Under systemd, Debian's package starts a proxy on port 5060 of every interface. The tests start their own on loopback.
+need_kamailio() {
+    need Kamailio "kamailio kamailio-tls-modules" "" have_kamailio
+    if have apt-get && [ -d /run/systemd/system ] && [ ! -e /usr/sbin/kamailio ]; then
+        echo "Masking kamailio.service so that installing it starts nothing; \`systemctl unmask kamailio\` undoes that" >&2
+        as_root systemctl mask --quiet kamailio.service
+    fi
+}
+
 python_tools=$PWD/target/tools/python/bin
 
 # need_python PACKAGE...: installs them into an environment of the project's own, whose commands are in $python_tools.

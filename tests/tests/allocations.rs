@@ -7,7 +7,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use antiphon_agent::AgentFile;
 use antiphon_audio::{FRAME, SampleRate, first_audible};
@@ -56,8 +56,7 @@ async fn serve(file: AgentFile, mut listener: SipListener) {
     agent.warm(None).await.unwrap();
     let node = Arc::new(Node::new(false, Delays::default()));
     while let Some(incoming) = listener.accept().await {
-        let (from, to, began) = (String::new(), String::new(), Instant::now());
-        let info = CallInfo { transport: "sip", sip_call_id: None, from, to, traceparent: None, began };
+        let info = CallInfo { transport: "sip", ..CallInfo::default() };
         let watch = |update: Update| match update {
             Update::Answering(turn) => {
                 REPLY_IS_WRITTEN.store(turn.source == "llm", Relaxed);
