@@ -43,7 +43,7 @@ async fn has_said(server: &Server, call: &str, words: &str) {
 #[tokio::test]
 async fn a_caller_is_greeted_heard_and_answered_whatever_else_comes_down_the_stream() {
     let (_vendors, mut twilio, server) = serve("greeting = \"Hello there.\"").await;
-    let stream = twilio.call("/twilio/voice?branch=north+%26+east", "CA1").await;
+    let stream = twilio.call("/twilio/voice?branch=north+%26+east&key=sesame", "CA1").await;
     stream.until(|state| state.has_played(1)).await;
     for wrong in ["", "[]", r#"{"event": "media", "media": {"payload": "%"}}"#, r#"{"event": "dtmf"}"#] {
         stream.send_text(wrong);
@@ -59,6 +59,7 @@ async fn a_caller_is_greeted_heard_and_answered_whatever_else_comes_down_the_str
     let record = ended(&server, "CA1").await;
     let facts = ["transport", "from", "to", "end_cause"].map(|key| &record[key]);
     assert_eq!(facts, ["twilio", CALLER, "+16175550100", "caller_hung_up"]);
+    assert_eq!(record["variables"], json!({"branch": "north & east"}));
     assert_eq!([&record["turns"][1]["caller_text"], &record["turns"][2]["keys"]], [QUESTION, "5"]);
     assert!(record["turns"][1]["latency_ms"].is_number() && record["media"]["packets_dropped"] == 4, "{record:#}");
 }

@@ -16,7 +16,7 @@ use account::Account;
 pub use account::TwilioArgs;
 use antiphon_audio::TransferError;
 use antiphon_runtime::CallInfo;
-use antiphon_telephony::Media;
+use antiphon_telephony::{Media, TwilioStart};
 use axum::extract::Path;
 use axum::extract::rejection::PathRejection;
 use axum::response::Response;
@@ -33,6 +33,7 @@ use crate::switchboard::{Desk, Switchboard};
 
 /// How long a line is kept for a call whose stream has not come.
 const STREAM_PATIENCE: Duration = Duration::from_secs(15);
+const LONGEST_VARIABLE: usize = 1_000;
 
 type Name = Result<Path<String>, PathRejection>;
 
@@ -73,7 +74,7 @@ async fn twilio_voice_of_agent(agent: Name, hook: Hook) -> Result<Twiml, Problem
 fn answer(hook: &Hook, desk: Option<&Desk>) -> Result<Twiml, Problem> {
     let (twilio, base) = (hook.twilio.clone(), hook.base.clone());
     let (board, desk) = (&hook.twilio.board, hook.twilio.known(desk)?);
-    let info = call_info(hook.field("CallSid"), hook.field("From"), hook.field("To"), hook.query.clone());
+    let info = call_info(desk, hook.field("CallSid"), hook.field("From"), hook.field("To"), &hook.query);
     let call = hook.field("CallSid").to_owned();
     let Ok(admitted) = board.admit(desk, info) else {
         return Ok(board.divert(desk).and_then(|number| Twiml::dial(number, None)).unwrap_or_else(Twiml::busy));
@@ -111,11 +112,11 @@ async fn twilio_stream(agent: Name, upgrade: Upgrade) -> Result<Response, Proble
     let calls = twilio.board.calls.clone();
     Ok(Socket::accept(socket, move |socket| {
         calls.track_future(async move {
-            let mut variables = socket.start.parameters.clone();
-            let [from, to] = ["From", "To"].map(|name| variables.remove(name));
-            let info =
-                call_info(&socket.start.call, &from.unwrap_or_default(), to.as_ref().unwrap_or(&agent), variables);
-            match twilio.board.named(&agent).and_then(|desk| twilio.board.admit(desk, info).ok()) {
+            let TwilioStart { call, parameters, .. } = &socket.start;
+            let (from, to) =
+                (parameters.get("From").map_or("", String::as_str), parameters.get("To").unwrap_or(&agent));
+            let admit = |desk: &Desk| twilio.board.admit(desk, call_info(desk, call, from, to, parameters)).ok();
+            match twilio.board.named(&agent).and_then(admit) {
                 Some(admitted) => {
                     twilio.board.carry(admitted, async { Ok(Session::open(twilio.clone(), base, socket)) }, None).await;
                 }
@@ -162,7 +163,11 @@ impl Twilio {
     }
 }
 
-fn call_info(sid: &str, from: &str, to: &str, variables: BTreeMap<String, String>) -> CallInfo {
+/// Parameters that are not among the agent's `[vars]` may be meant for something else, and stay out of the record.
+fn call_info(desk: &Desk, sid: &str, from: &str, to: &str, parameters: &BTreeMap<String, String>) -> CallInfo {
+    let declared = parameters.iter().filter(|(name, _)| desk.file.script.vars.contains_key(*name));
+    let variables =
+        declared.map(|(name, value)| (name.clone(), value.chars().take(LONGEST_VARIABLE).collect())).collect();
     let (sip_call_id, from, to) = (Some(sid.into()), from.into(), to.into());
     CallInfo { transport: "twilio", sip_call_id, from, to, variables, ..CallInfo::default() }
 }

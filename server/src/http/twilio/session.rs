@@ -108,7 +108,7 @@ impl Session {
         let (start, mut ticket) = (socket.start.clone(), twilio.tickets.issue());
         let twiml = Twiml::dial(target, Some(&self.base.http(&ticket.path()))).ok_or(TransferError::BadTarget)?;
         let mut asking = std::pin::pin!(twilio.account.update(&start.account, &start.call, &twiml));
-        let (mut asked_at, mut missed) = (None, TransferError::NoAnswer);
+        let (mut asked_at, mut missed) = (None, None);
         loop {
             let patience = if self.socket.is_some() { LEAVING_PATIENCE } else { TRANSFER_PATIENCE };
             let deadline = asked_at.unwrap_or_else(Instant::now) + patience;
@@ -121,11 +121,11 @@ impl Session {
                 Some(arrival) = ticket.arrivals.recv() => match arrival {
                     Arrival::Answered => return Ok(EndCause::Transferred),
                     Arrival::CallerLeft => return Ok(EndCause::CallerHungUp),
-                    Arrival::Missed(error) => missed = error,
+                    Arrival::Missed(error) => missed = Some(error),
                     Arrival::Stream(socket) if socket.start.call == start.call => {
                         self.call.attach(&socket.start);
                         self.socket = Some(*socket);
-                        return Err(missed);
+                        return Err(missed.unwrap_or(TransferError::NoAnswer));
                     }
                     Arrival::Stream(_) => {}
                 },
@@ -133,7 +133,11 @@ impl Session {
                     return Ok(cause);
                 },
                 () = sleep_until(deadline), if asked_at.is_some() => {
-                    return if self.socket.is_some() { Err(missed) } else { Ok(EndCause::Transferred) };
+                    return match (&self.socket, missed) {
+                        (Some(_), _) => Err(TransferError::NoAnswer),
+                        (None, Some(_)) => Ok(EndCause::TransportFailed),
+                        (None, None) => Ok(EndCause::Transferred),
+                    };
                 }
             }
         }
