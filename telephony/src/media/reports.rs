@@ -180,7 +180,7 @@ impl Reports {
 
     fn ntp_time(&self, now: Instant) -> u64 {
         let time = self.origin.1 + (now - self.origin.0);
-        time.as_secs() << 32 | (u64::from(time.subsec_nanos()) << 32) / 1_000_000_000
+        (time.as_secs() << 32) | ((u64::from(time.subsec_nanos()) << 32) / 1_000_000_000)
     }
 }
 

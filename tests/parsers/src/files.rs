@@ -1,7 +1,5 @@
 //! Files that users write or record.
 
-use std::sync::LazyLock;
-
 use antiphon_agent::AgentFile;
 use antiphon_agent::scripted::Calls;
 use tempfile::TempDir;
@@ -16,22 +14,19 @@ fn find(data: &[u8], wanted: &[u8]) -> Option<usize> {
 
 /// A WAV file; or an agent file, one that it may include and a script of calls, with a line of `----` between them.
 pub fn files(mut data: &[u8]) {
-    static FOLDER: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
-    let save = |name: &str, bytes: &[u8]| {
-        let path = FOLDER.path().join(name);
-        std::fs::write(&path, bytes).unwrap();
-        path
-    };
     if data.starts_with(b"RIFF") {
         return drop(crate::riff::decode(data));
     }
     if WAYS_OUT.iter().any(|way| find(data, way).is_some()) {
         return;
     }
+    let folder = TempDir::new().unwrap();
     let [agent, _, script] = ["agent.toml", "more.toml", "calls.test.toml"].map(|name| {
         let (file, rest) = data.split_at(find(data, BETWEEN_FILES).unwrap_or(data.len()));
         data = rest.strip_prefix(BETWEEN_FILES).unwrap_or(rest);
-        (save(name, file), file.is_empty())
+        let path = folder.path().join(name);
+        std::fs::write(&path, file).unwrap();
+        (path, file.is_empty())
     });
     let environment = |name: &str| name.starts_with("SET").then(|| "set".to_owned());
     let error = match script {
