@@ -36,8 +36,12 @@ pub(crate) struct Reply {
     /// The transfer that follows the last apology, or a remark.
     pub(crate) then: Option<Sequel>,
     pub(crate) unasked: Option<Unasked>,
+    /// It is the greeting, or what stands in its place.
+    pub(crate) opens: bool,
     /// Nothing that the caller does stops it. What they say meanwhile is answered after it.
     pub(crate) in_full: bool,
+    /// It will be said again, so what it led to does not count.
+    pub(crate) taken_back: bool,
     /// What was said by whoever picked up, if this is the first thing that they hear.
     pub(crate) greeted_with: String,
 }
@@ -102,6 +106,8 @@ impl Reply {
             then_hang_up: None,
             then: None,
             unasked: None,
+            opens: false,
+            taken_back: false,
             in_full: false,
             greeted_with: String::new(),
         }
@@ -213,6 +219,10 @@ impl Reply {
         self.attempt().filter(|attempt| attempt.writing.wants_to_write()).map(|attempt| attempt.started)
     }
 
+    pub(crate) fn played(&self) -> Duration {
+        self.playbacks().map(|playback| playback.played).sum()
+    }
+
     fn is_all_but_heard(&self) -> bool {
         let answer = self.attempt().zip(self.answer.as_ref());
         self.answer_ended && answer.is_some_and(|(attempt, sent)| attempt.voicing.length() <= sent.played + LAST_BREATH)
@@ -257,7 +267,7 @@ impl Reply {
             keys: self.turn.as_ref().map(|turn| turn.keys.clone()).unwrap_or_default(),
             agent_text: self.played_words(),
             source: self.source(),
-            author: self.attempt().map(|attempt| (attempt.id, attempt.writing.lane())),
+            author: self.attempt().filter(|_| !self.taken_back).map(|attempt| (attempt.id, attempt.writing.lane())),
             interrupted,
             cut_short: if interrupted {
                 !self.is_all_but_heard()

@@ -108,7 +108,7 @@ pub struct TurnReport {
     pub agent_text: String,
     /// What made the reply.
     pub source: Source,
-    /// The attempt that wrote it, and the lane.
+    /// The attempt that wrote it, and the lane. `None` too if it is to be said again from its start.
     pub author: Option<(AttemptId, usize)>,
     /// The reply was not played to its end.
     pub interrupted: bool,

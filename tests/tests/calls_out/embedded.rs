@@ -1,6 +1,6 @@
 //! Who answers, with the embedded recogniser and voice, and real recordings at the far end.
 
-use antiphon_tests::harness::speech::{CORI, JOHN, recording, silence, spoken};
+use antiphon_tests::harness::speech::{JOHN, recording, silence, spoken};
 use antiphon_tests::harness::{Antiphon, Server};
 
 use crate::desk::ms;
@@ -40,13 +40,18 @@ async fn people_get_the_opening_and_machines_get_the_message() {
     let settings = "name = \"agent\"\nunmatched.say = \"Sorry?\"\nstt.timeout = \"1m\"\ntts.timeout = \"1m\"";
     let talkative =
         spoken(JOHN, "Yeah hi sorry I was just getting the kids out of the car and the dog got loose.").await;
-    let own_greeting = spoken(CORI, "Hi you've reached Sam and I can't come to the phone so leave me a message.").await;
+    let own_greeting = spoken(JOHN, "Hi you've reached Sam and I can't come to the phone so leave me a message.").await;
     let server = Antiphon::agent(&format!("{settings}{REMINDER}")).serve().await;
-    is_a_person(&server, recording("hello")).await;
-    is_a_person(&server, talkative).await;
     let unavailable = prompts("vm-theperson digits/2 digits/0 digits/4 vm-isunavail vm-intro");
-    is_a_machine(&server, [unavailable, recording("beep")].concat(), "voicemail_left").await;
-    is_a_machine(&server, [own_greeting, silence(ms(1_000)), tone(1_000.0, 400)].concat(), "voicemail_left").await;
-    is_a_machine(&server, prompts("vm-nobodyavail"), "voicemail_left").await;
-    is_a_machine(&server, recording("vm-mailboxfull"), "machine").await;
+    let one_line = async {
+        is_a_machine(&server, [unavailable, recording("beep")].concat(), "voicemail_left").await;
+        is_a_person(&server, recording("hello")).await;
+        is_a_person(&server, talkative).await;
+    };
+    let another = async {
+        is_a_machine(&server, [own_greeting, silence(ms(1_000)), tone(1_000.0, 400)].concat(), "voicemail_left").await;
+        is_a_machine(&server, prompts("vm-nobodyavail"), "voicemail_left").await;
+        is_a_machine(&server, recording("vm-mailboxfull"), "machine").await;
+    };
+    tokio::join!(one_line, another);
 }

@@ -24,16 +24,23 @@ enum Item {
 pub(super) struct Agenda {
     pub(super) asks_for_the_opening: bool,
     items: VecDeque<Item>,
+    has_opened: bool,
     /// What was said by whoever picked up, until a reply takes it to the record.
     pub(super) greeted_with: String,
 }
 
 impl Agenda {
     pub(super) fn open(&mut self) {
-        self.items = [Item::RecordingNotice, Item::Opening].into();
+        let is_first = !std::mem::replace(&mut self.has_opened, true);
+        self.items.push_front(Item::Opening);
+        if is_first {
+            self.items.push_front(Item::RecordingNotice);
+        }
     }
 
-    pub(super) fn clear(&mut self) {
+    /// Whoever picks up next has heard nothing.
+    pub(super) fn start_over(&mut self) {
+        self.has_opened = false;
         self.items.clear();
     }
 
@@ -92,10 +99,14 @@ impl State {
             return;
         }
         self.discard_turn(step);
-        if self.agenda.asks_for_the_opening {
-            self.begin(Reply::unasked(Unasked::Opening, self.history.followed_by(&self.agenda.greeted_with), step));
-        } else if let Some(greeting) = Reply::prompt(Stored::Greeting, step) {
-            self.begin(greeting);
+        let opening = if self.agenda.asks_for_the_opening {
+            Some(Reply::unasked(Unasked::Opening, self.history.followed_by(&self.agenda.greeted_with), step))
+        } else {
+            Reply::prompt(Stored::Greeting, step)
+        };
+        if let Some(mut opening) = opening {
+            opening.opens = true;
+            self.begin(opening);
         }
     }
 

@@ -61,7 +61,7 @@ impl State {
         if !reply.is_unstoppable()
             && (insists || (!self.din.tight && !self.is_another_hello() && interrupts(turn, reply)))
         {
-            return self.cut_reply(step);
+            return if self.takes_back_the_opening(step) { self.screen(step) } else { self.cut_reply(step) };
         }
         let due = step.is_due(self.overlap_deadline());
         match self.overlap {

@@ -246,6 +246,9 @@ impl State {
 
     fn converse(&mut self, step: &mut Step) {
         self.judge_overlap(step);
+        if self.is_screening() {
+            return;
+        }
         self.discard_noise(step);
         self.end_an_endless_turn(step);
         self.take_up_the_agenda(step);

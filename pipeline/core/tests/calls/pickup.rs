@@ -91,6 +91,14 @@ fn a_second_hello_over_the_opening_does_not_cut_it() {
 }
 
 #[test]
+fn an_opening_that_is_talked_over_from_its_start_is_begun_again() {
+    let mut call = call_out();
+    call.says(500, 1_500, "Hang on.").says(2_400, 5_000, "Put that down, Leo. Sorry, go ahead.").run_until(12_000);
+    assert_eq!((call.heard().len(), call.heard()[1], verdicts(&call)), (2, OPENING, vec![Person]));
+    assert!(call.reports()[0].author.is_none() && call.reports()[1].author.is_some());
+}
+
+#[test]
 fn the_message_follows_the_beep_whatever_the_greeting_says() {
     for words in [GREETING, "Deje su mensaje después del tono.", "It's Sam, you know what to do.", "Ich bin weg.", ""]
     {
@@ -146,7 +154,7 @@ fn a_message_that_came_too_early_is_said_again_after_the_beep() {
 fn a_machine_that_passes_for_a_person_is_found_out_by_its_words_or_its_beep() {
     for rest in ["Just kidding, please leave your name.", "Gotcha, I am out."] {
         let mut call = call_out();
-        call.says(500, 1_000, "Hello?").says(3_000, 6_000, rest).beeps(7_000, 7_400).run();
+        call.says(500, 1_000, "Hello?").says(4_500, 6_000, rest).beeps(7_000, 7_400).run();
         assert_eq!((verdicts(&call), call.heard().last()), (vec![Person, Machine], Some(&VOICEMAIL)));
         assert!((7_400..8_100).contains(&last_began(&call)));
         assert_eq!(call.requests().len(), if rest.contains("leave") { 2 } else { 3 });

@@ -24,7 +24,7 @@ struct Tone {
 }
 
 impl Tone {
-    fn is_a_beep(self) -> bool {
+    fn is_a_beep(&self) -> bool {
         let rings = RINGING.0.contains(&self.pitch) && self.length >= RINGING.1;
         let hums = HUMMING.0.contains(&self.pitch) && self.length < HUMMING.1;
         LENGTHS.contains(&self.length) && !rings && !hums
@@ -63,7 +63,7 @@ impl BeepDetector {
             }
             _ => {
                 let ended = std::mem::replace(&mut self.tone, pitch.map(|pitch| Tone { pitch, length: FRAME }));
-                ended.is_some_and(Tone::is_a_beep)
+                ended.is_some_and(|tone| tone.is_a_beep())
             }
         }
     }

@@ -4,38 +4,25 @@
 //! hangs up on them, so a doubt goes the person's way, and the verdict stays open for their first turns.
 
 mod cues;
+mod plan;
 
 use std::time::Duration;
 
 use cues::Cue;
+use plan::{AFTER_BEEP, AFTER_GREETING, Plan};
 
 use super::State;
-use super::gate::was_not_heard;
 use crate::reply::Reply;
 use crate::step::Step;
-use crate::turn::{Turn, join};
-use crate::words::{Reading, is_clear_interruption};
+use crate::turn::join;
+use crate::words::is_clear_interruption;
 use crate::{Action, AnsweredBy, HangUpCause, Moment, Unasked};
 
-/// The agent speaks first if nobody else has by now.
-const TIME_FOR_HELLO: Duration = Duration::from_secs(3);
-/// People answer in fewer words than machines do.
-const SHORT_GREETING: Duration = Duration::from_secs(2);
-const AFTER_HELLO: Duration = Duration::from_millis(600);
-/// After words or sounds that could be anybody's, a beep has this long to come.
-const AFTER_DOUBT: Duration = Duration::from_secs(2);
-/// A machine that has been silent for this long has no beep.
-const AFTER_GREETING: Duration = Duration::from_millis(3_500);
-const AFTER_BEEP: Duration = Duration::from_millis(400);
-/// A tone with no greeting before it may only say that the line is connected.
-const AFTER_LONE_BEEP: Duration = Duration::from_millis(1_500);
-/// The beep itself passes for speech, which may outlast it by this much.
-const RINGING_ON: Duration = Duration::from_millis(300);
-/// A menu that goes round and round is given up.
-const LONGEST_SCREENING: Duration = Duration::from_secs(90);
 /// A machine can give itself away for this long, and this many replies, after it has passed for a person.
 const PROBATION: (Duration, u32) = (Duration::from_secs(30), 3);
-/// The message is begun again when it proves to have come too early.
+/// Somebody who cuts the opening shorter than this has not heard who is calling.
+const INTRODUCTION: Duration = Duration::from_millis(2_500);
+/// The message or the opening is begun again when it proves to have come too early.
 const MOST_FALSE_STARTS: u32 = 2;
 
 #[derive(Debug)]
@@ -59,16 +46,6 @@ enum Phase {
     Leaving {
         after_a_beep: bool,
     },
-}
-
-#[derive(Clone, Copy)]
-enum Plan {
-    /// With no verdict, nobody has said a word.
-    Talk(Option<AnsweredBy>),
-    Leave {
-        after_a_beep: bool,
-    },
-    GiveUp,
 }
 
 impl Pickup {
@@ -95,53 +72,6 @@ impl Pickup {
     fn conclude(&mut self, verdict: AnsweredBy, step: &mut Step) {
         if self.verdict.replace(verdict) != Some(verdict) {
             step.act(Action::Recognised(verdict));
-        }
-    }
-
-    /// What to do and when, if nothing more is heard.
-    fn plan(&self, turn: Option<&Turn>) -> (Moment, Plan) {
-        let give_up = (self.answered + LONGEST_SCREENING, Plan::GiveUp);
-        let planned = self.after_a_beep(turn).or_else(|| self.after_words(turn));
-        planned.filter(|(at, _)| *at < give_up.0).unwrap_or(give_up)
-    }
-
-    fn after_a_beep(&self, turn: Option<&Turn>) -> Option<(Moment, Plan)> {
-        let (beep, cue) = (self.beep?, self.cue(turn));
-        let is_known = matches!(cue, Cue::Voicemail | Cue::Absence);
-        // Sound that goes on through it is speech, unless the words have shown a machine already.
-        let is_last = |turn: &Turn| turn.endpoint.as_ref().is_some_and(|it| it.last <= beep + RINGING_ON);
-        let follows_a_greeting = is_known || turn.is_some_and(|turn| turn.spoken() > SHORT_GREETING);
-        let wait = match turn.is_none_or(is_last) {
-            _ if cue == Cue::NoMailbox => return None,
-            true if follows_a_greeting => AFTER_BEEP,
-            false if !is_known => return None,
-            _ => AFTER_LONE_BEEP,
-        };
-        Some((beep + wait, Plan::Leave { after_a_beep: true }))
-    }
-
-    fn after_words(&self, turn: Option<&Turn>) -> Option<(Moment, Plan)> {
-        let Some(turn) = turn else { return Some((self.answered + TIME_FOR_HELLO, Plan::Talk(None))) };
-        let quiet_since = turn.endpoint.as_ref().filter(|_| turn.is_transcribed())?.last;
-        let (person, machine) = (Plan::Talk(Some(AnsweredBy::Person)), Plan::Leave { after_a_beep: false });
-        let is_short = turn.spoken() <= SHORT_GREETING;
-        let (wait, plan) = match self.cue(Some(turn)) {
-            Cue::NoMailbox => (Duration::ZERO, Plan::GiveUp),
-            Cue::Voicemail | Cue::Absence => (AFTER_GREETING, machine),
-            Cue::Listener => (AFTER_HELLO, person),
-            // With no recogniser, only the length is left to go by.
-            Cue::None if was_not_heard(turn) && !is_short => (AFTER_GREETING, machine),
-            Cue::None if turn.is_empty() && !was_not_heard(turn) => (AFTER_DOUBT, Plan::Talk(None)),
-            Cue::None if is_short && turn.reading() != Some(Reading::Unfinished) => (AFTER_HELLO, person),
-            Cue::None => (AFTER_DOUBT, person),
-        };
-        Some((quiet_since + if turn.is_deliberate() { Duration::ZERO } else { wait }, plan))
-    }
-
-    fn cue(&self, turn: Option<&Turn>) -> Cue {
-        match turn.map_or(Cue::None, |turn| Cue::in_words(&turn.text)) {
-            Cue::None if self.verdict == Some(AnsweredBy::Machine) => Cue::Absence,
-            cue => cue,
         }
     }
 }
@@ -212,6 +142,21 @@ impl State {
         }
     }
 
+    /// They had not finished their greeting, so the agent listens again, and then begins afresh.
+    pub(super) fn takes_back_the_opening(&mut self, step: &mut Step) -> bool {
+        let (Some(pickup), Some(reply), Some(turn)) = (&mut self.pickup, &mut self.reply, &self.turn) else {
+            return false;
+        };
+        let is_unheard = reply.opens && reply.played() < INTRODUCTION && !reply.is_ending_a_question();
+        let takes_back = is_unheard && !turn.is_deliberate() && pickup.false_starts < MOST_FALSE_STARTS;
+        if takes_back {
+            (pickup.phase, reply.taken_back) = (Phase::Listening, true);
+            pickup.false_starts += 1;
+            self.fall_silent(step);
+        }
+        takes_back
+    }
+
     fn take_back_the_message(&mut self, step: &mut Step) {
         if let Some(pickup) = self.pickup.as_mut().filter(|pickup| pickup.false_starts < MOST_FALSE_STARTS) {
             pickup.false_starts += 1;
@@ -224,7 +169,7 @@ impl State {
             pickup.phase = Phase::Listening;
             pickup.conclude(AnsweredBy::Machine, step);
         }
-        self.agenda.clear();
+        self.agenda.start_over();
         self.fall_silent(step);
     }
 
