@@ -72,7 +72,11 @@ test("the dashboard follows a call, explains its slow turn, finds it again and p
   await dashboard.getByText("Nobody is on a call.").waitFor();
   await dashboard.locator("#verdicts").getByText("of 2 turns met").waitFor();
   await dashboard.locator("#slow").getByText(first.explanation).first().waitFor();
-  await dashboard.locator("#slow .fault").first().getByText(/^Fault: \w+/).waitFor();
+  await dashboard
+    .locator("#slow .fault")
+    .first()
+    .getByText(/^Fault: \w+/)
+    .waitFor();
   await dashboard.locator("#stages tr", { hasText: "llm.ttft" }).getByText("SmolLM2-135M").waitFor();
   await assertAccessible(dashboard);
 
