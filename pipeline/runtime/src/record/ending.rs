@@ -38,3 +38,35 @@ impl CallRecord {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::TurnRecord;
+
+    /// The caller is asked for a day, and then comes `last`.
+    fn gave_up(last: TurnRecord, cause: &str) -> bool {
+        let asking = TurnRecord { source: "flow".into(), step: Some("book.day".into()), ..TurnRecord::default() };
+        let call = json!({"id": "1", "agent": "x", "tenant": "t", "transport": "sip", "direction": "in", "from": "",
+                          "to": "", "started_at": "2026-01-05T08:10:00Z", "recorded": false, "turns": [asking, last]});
+        let mut call: CallRecord = serde_json::from_value(call).unwrap();
+        call.end(Timestamp::UNIX_EPOCH, cause);
+        call.gave_up_at.inspect(|step| assert_eq!(step, "book.day")).is_some()
+    }
+
+    #[test]
+    fn a_caller_gives_up_by_leaving_a_question_with_nothing_done() {
+        let (source, asked) = ("flow".to_owned(), Some("book.day".to_owned()));
+        let reply = TurnRecord { source, asked, agent_text: "Very well.".into(), ..TurnRecord::default() };
+        let idle_prompt = TurnRecord { source: "prompt".into(), ..TurnRecord::default() };
+        let transfer = TurnRecord { then: Some("transfer".into()), ..reply.clone() };
+        assert!(gave_up(idle_prompt.clone(), "idle"));
+        assert!(!gave_up(idle_prompt, "server_lost"));
+        assert!(gave_up(TurnRecord { agent_text: String::new(), ..reply.clone() }, "caller_hung_up"));
+        assert!(!gave_up(reply, "caller_hung_up"));
+        assert!(gave_up(transfer.clone(), "transferred"));
+        assert!(!gave_up(TurnRecord { outcome: Some("emergency".into()), ..transfer }, "transferred"));
+    }
+}
