@@ -36,8 +36,8 @@ def options() -> argparse.Namespace:
     add("--token-uses", type=int, default=10**9, metavar="N", help="revoke each token, unannounced, after N requests")
     add("--page-size", type=int, default=100, metavar="N")
     add("--lagging", action="store_true", help="a search for one time shows its slot as free, so the write gets a 409")
-    add("--reads", choices=FAULTS, help="what becomes of every search for appointments or slots")
-    add("--writes", choices=FAULTS, help="what becomes of every write; hang and drop make it first")
+    add("--reads", choices=FAULTS, nargs="+", default=[], help="what becomes of the first searches for visits or slots")
+    add("--writes", choices=FAULTS, nargs="+", default=[], help="the same of the first writes; hang and drop are made")
     add("--validate", action="store_true", help="check all that is served and received with fhir.resources")
     return parser.parse_args()
 
@@ -116,7 +116,7 @@ class Request(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
-        self.serve(None, None if self.path.startswith("/fhir/Patient") else self.server.settings.reads)
+        self.serve(None, [] if self.path.startswith("/fhir/Patient") else self.server.settings.reads)
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -134,10 +134,11 @@ class Request(BaseHTTPRequestHandler):
         issued = {"access_token": token, "token_type": "bearer", "expires_in": settings.token_life}
         self.reply(200, "application/json", json.dumps(issued))
 
-    def serve(self, body: bytes | None, fault: str | None) -> None:
-        due = time.monotonic() + self.server.settings.delay
+    def serve(self, body: bytes | None, faults: list[str]) -> None:
+        due, fault = time.monotonic() + self.server.settings.delay, None
         try:
             self.check_token()
+            fault = faults.pop(0) if faults else None
             if fault in ("html-502", "html-200"):
                 return self.reply(int(fault[-3:]), "text/html", "<!doctype html><h1>Down for maintenance</h1>")
             if fault == "409":

@@ -37,19 +37,19 @@ async fn run(test: Antiphon, flags: &str, environment: &[(&str, &str)]) -> (Exit
     (exit, log)
 }
 
-/// Noah's parent cancels his visit, and the turns after "Noah" go as given.
-async fn cancelling(flags: &str, environment: &[(&str, &str)], turns: &str, status: &str) -> (Exit, String) {
-    let script = format!(
-        r#"agent = {:?}
-        now = "2019-03-01T09:00"
-        from = "+14155550167"
-        [[call]]
-        name = "cancels"
-        turns = ["I need to cancel", {turns}]
-        rows = [{{ sql = "SELECT status FROM appointments WHERE patient = 4", are = [{{ status = "{status}" }}] }}]"#,
-        repository("examples/clinic/agent.toml"),
-    );
-    run(Antiphon::agent("").without_agents().and_agent("cancel.test.toml", &script), flags, environment).await
+/// A script in which Noah's parent calls to cancel his visit. Each call has its further turns, and the status it leaves.
+fn cancelling(calls: &[(&str, &str)]) -> Antiphon {
+    let agent = repository("examples/clinic/agent.toml");
+    let mut script = format!("agent = {agent:?}\nnow = '2019-03-01T09:00'\nfrom = '+14155550167'\n");
+    for (number, (turns, status)) in calls.iter().enumerate() {
+        script += &format!(
+            "[[call]]
+            name = 'call {number}'
+            turns = ['I need to cancel', {turns}]
+            rows = [{{ sql = 'SELECT status FROM appointments WHERE patient = 4', are = [{{ status = '{status}' }}] }}]\n"
+        );
+    }
+    Antiphon::agent("").without_agents().and_agent("cancel.test.toml", &script)
 }
 
 fn count(log: &str, start: &str) -> usize {
@@ -69,36 +69,33 @@ async fn the_clinics_scripts_pass_unchanged_with_slow_replies_expiring_tokens_pa
 }
 
 #[tokio::test]
-async fn a_write_that_may_have_been_made_is_sent_once_and_is_neither_claimed_nor_denied() {
-    let turns = r#""Noah, November 23rd 2014",
-        { say = "yes", results.cancel = "unknown", says = "can't tell whether", never = "is cancelled", message.text = "cancel" }"#;
-    let faults = [("hang", "cancelled"), ("drop", "cancelled"), ("html-200", "booked"), ("html-502", "booked")];
-    let calls = faults.map(async |(fault, status)| cancelling(&format!("--writes {fault}"), &[], turns, status).await);
-    for (_, log) in join_all(calls).await {
-        assert_eq!(log.matches("POST /fhir").count(), 1, "{log}");
-    }
-}
-
-#[tokio::test]
-async fn a_token_that_runs_out_just_before_the_write_goes_unnoticed_by_the_caller() {
-    let turns = r#""Noah, November 23rd 2014", { say = "yes", says = "is cancelled", message = false }"#;
-    let (_, log) = cancelling("--token-uses 1", &[], turns, "cancelled").await;
-    assert_eq!([count(&log, "401 POST /fhir"), count(&log, "200 POST /fhir")], [1, 1], "{log}");
-}
-
-#[tokio::test]
-async fn a_conflict_an_error_page_and_wrong_credentials_each_get_their_own_sentence() {
-    let conflict = r#""Noah, November 23rd 2014", { say = "yes", says = "has just changed", never = "is cancelled" }"#;
-    // Noah and his sister take two pages.
-    let (_, log) = cancelling("--writes 409 --page-size 1", &[], conflict, "booked").await;
-    assert!(log.contains("_offset=1"), "{log}");
-
+async fn each_fault_gets_its_own_sentence_and_no_write_is_sent_twice() {
     let unread = r#"{ say = "Noah, November 23rd 2014", says = "can't look that up", never = "no visit" }"#;
-    let (exit, _) = cancelling("--reads html-200", &[], unread, "booked").await;
-    assert!(exit.stderr.contains("an HTML page"), "{exit:#?}");
+    let yes = |checks: &str| format!(r#""Noah, November 23rd 2014", {{ say = "yes", {checks} }}"#);
+    let unknown = yes(r#"says = "can't tell whether", never = "is cancelled", message.text = "cancel""#);
+    let conflict = yes(r#"says = "has just changed", never = "is cancelled", message = false"#);
+    let made = yes(r#"says = "is cancelled", message = false"#);
+    let writes = [
+        ("hang", &unknown, "cancelled"),
+        ("drop", &unknown, "cancelled"),
+        ("html-200", &unknown, "booked"),
+        ("html-502", &unknown, "booked"),
+        ("409", &conflict, "booked"),
+        ("", &made, "cancelled"),
+    ];
+    let calls = [&[(unread, "booked"); 2][..], &writes.map(|(_, turns, status)| (turns.as_str(), status))].concat();
+    // Every request meets a token that has just run out, and Noah's family takes two pages.
+    let faults = writes.map(|(fault, ..)| fault).join(" ");
+    let flags = format!("--token-uses 1 --page-size 1 --reads html-200 html-502 --writes {faults}");
+    let (exit, log) = run(cancelling(&calls), &flags, &[]).await;
+    assert_eq!([count(&log, "401 POST /fhir"), log.matches("POST /fhir").count()], [6, 12], "{log}");
+    assert!(log.contains("_offset=1") && exit.stderr.contains("an HTML page"), "{exit:#?}{log}");
+}
 
+#[tokio::test]
+async fn wrong_credentials_are_no_reason_to_doubt_the_caller_and_are_not_logged() {
     let unread = r#""415 555 0167", { say = "November 23rd 2014", says = "can't look that up", never = "match" }"#;
-    let (exit, log) = cancelling("", &[("FHIR_CLIENT_SECRET", "last-years-secret")], unread, "booked").await;
+    let (exit, log) = run(cancelling(&[(unread, "booked")]), "", &[("FHIR_CLIENT_SECRET", "last-years-secret")]).await;
     assert!(exit.stderr.contains("invalid_client") && !format!("{exit:?}").contains("last-years"), "{exit:#?}");
     assert!(!log.contains("/fhir"), "{log}");
 }

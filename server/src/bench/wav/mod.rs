@@ -38,3 +38,43 @@ pub fn write(path: &Path, rate: SampleRate, samples: &[i16]) -> Result<(), Strin
     });
     written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::riff::{A_LAW, FLOAT, MU_LAW, PCM, decode};
+
+    /// One channel at 8 kHz, after a tag of odd length.
+    fn file(tag: u16, bits: u16, stated: u32, data: &[u8]) -> Vec<u8> {
+        let format = [tag, 1, 8_000, 0, 0, 0, bits / 8, bits].map(u16::to_le_bytes).concat();
+        let head: &[u8] = b"RIFF\xFF\xFF\xFF\xFFWAVELIST\x03\0\0\0abc\0fmt \x10\0\0\0";
+        [head, &format, b"data", &stated.to_le_bytes(), data].concat()
+    }
+
+    #[test]
+    fn telephone_formats_and_sizes_that_were_never_filled_in_are_read() {
+        let sound = |file: Vec<u8>| decode(&file).unwrap().1;
+        assert_eq!(sound(file(MU_LAW, 8, 2, &[0xFF, 0x80])), [0, 32_124]);
+        assert_eq!(sound(file(A_LAW, 8, 2, &[0xD5, 0xAA])), [8, 32_256]);
+        assert_eq!(sound(file(FLOAT, 64, 8, &(-0.5f64).to_le_bytes())), [-16_384]);
+        for stated in [0, 1_000, u32::MAX] {
+            assert_eq!(sound(file(PCM, 16, stated, &[1, 0, 2, 0, 3])), [1, 2]);
+        }
+        assert_eq!(sound(file(PCM, 16, 2, b"\x01\0id3 \0\0\0\0")), [1]);
+        assert!(decode(&file(0x11, 4, 2, &[0, 0])).unwrap_err().contains("compressed"));
+    }
+
+    #[test]
+    fn no_damage_makes_it_panic() {
+        let (mut random, mut read) = (fastrand::Rng::with_seed(7), 0);
+        for _ in 0..20_000 {
+            let mut damaged = file(random.u16(..8), 8 << random.u16(..4), 64, &[0x55; 64]);
+            for _ in 0..3 {
+                let at = random.usize(..60);
+                damaged[at] = [0, 1, 0xFE, 0xFF, random.u8(..)][random.usize(..5)];
+            }
+            damaged.truncate(random.usize(..200));
+            read += usize::from(decode(&damaged).is_ok());
+        }
+        assert!(read > 100);
+    }
+}
