@@ -43,7 +43,7 @@ impl Sequence {
 pub(super) enum Unanswered {
     #[error("the connection was closed")]
     Closed,
-    #[error("no answer came")]
+    #[error("no answer from the far end")]
     TimedOut,
 }
 
