@@ -78,8 +78,12 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 }
 
 fn wav(rate: SampleRate, samples: &[i16]) -> hound::Result<Vec<u8>> {
-    let spec =
-        hound::WavSpec { channels: 1, sample_rate: rate.hz(), bits_per_sample: 16, sample_format: hound::SampleFormat::Int };
+    let spec = hound::WavSpec {
+        channels: 1,
+        sample_rate: rate.hz(),
+        bits_per_sample: 16,
+        sample_format: hound::SampleFormat::Int,
+    };
     let mut bytes = Cursor::new(Vec::new());
     let mut writer = hound::WavWriter::new(&mut bytes, spec)?;
     samples.iter().try_for_each(|&sample| writer.write_sample(sample))?;

@@ -107,7 +107,9 @@ impl<'a> Field<'a> {
             return Err(self.error(format_args!("may have {limit} entries at most")));
         }
         let items = items.iter().map(|item| (item.span().start, item.get_ref()));
-        Ok(items.map(|(offset, value)| Self { source: self.source.at(offset), offset, value, ..self.clone() }).collect())
+        Ok(items
+            .map(|(offset, value)| Self { source: self.source.at(offset), offset, value, ..self.clone() })
+            .collect())
     }
 
     pub fn section(&self) -> Result<Section<'a>> {

@@ -86,9 +86,8 @@ pub(crate) fn read(
         let own = Section::top(source, &translated);
         let speaking = speaking(&own, language, &files)?;
         let mut file = if is_translated { read(own)? } else { original.clone() };
-        providers::adapt(&mut file, &original, language, &tag, is_translated).map_err(|cause| {
-            top.get("translations").map_or_else(|| top.error(cause), |field| field.error(cause))
-        })?;
+        providers::adapt(&mut file, &original, language, &tag, is_translated)
+            .map_err(|cause| top.get("translations").map_or_else(|| top.error(cause), |field| field.error(cause)))?;
         files.push(AgentFile { speaking, ..file });
         gaps.extend(missing);
     }
@@ -103,7 +102,10 @@ fn listed(field: &Field<'_>) -> Result<Vec<Listed>> {
         let tag = item.filled_text()?.replace('_', "-");
         let is_plain = tag.len() <= 16 && tag.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         let language = Language::of_tag(&tag).filter(|_| is_plain).ok_or_else(|| {
-            item.error(format_args!("cannot hold {}; the languages are \"en\" and \"es\", as in \"es-MX\"", shown(&tag)))
+            item.error(format_args!(
+                "cannot hold {}; the languages are \"en\" and \"es\", as in \"es-MX\"",
+                shown(&tag)
+            ))
         })?;
         if listed.iter().any(|earlier| earlier.language == language) {
             return Err(item.error(format_args!("names {} twice", language.name())));
@@ -153,7 +155,8 @@ fn keys(field: &Field<'_>, top: &Section<'_>, earlier: &[AgentFile]) -> Result<S
     if !matches!(keys.len(), 1..=8) || !keys.chars().all(|key| key.is_ascii_digit() || key == '*') {
         return Err(field.error("must be up to 8 of the keys 0 to 9 and *; write it like \"9\""));
     }
-    let taken = |by: &str| -> AgentFileError { field.error(format_args!("is \"{keys}\", which {by} has; choose another")) };
+    let taken =
+        |by: &str| -> AgentFileError { field.error(format_args!("is \"{keys}\", which {by} has; choose another")) };
     for table in ["rules", "flows"] {
         for (_, entry) in top.read(table, Field::section)?.iter().flat_map(Section::fields) {
             if entry.section()?.read("keys", Field::scalar)?.as_ref() == Some(&keys) {

@@ -47,7 +47,11 @@ impl<'a> Section<'a> {
     /// Refuses any key but the `known` ones.
     pub fn only(self, known: &[&str]) -> Result<Self> {
         let Some((key, field)) = self.fields().find(|(key, _)| !known.contains(key)) else { return Ok(self) };
-        let suggestion = if !self.name.is_empty() && !self.name.starts_with("translations.") && TOP_KEYS.contains(&key) && !field.value.is_table() {
+        let suggestion = if !self.name.is_empty()
+            && !self.name.starts_with("translations.")
+            && TOP_KEYS.contains(&key)
+            && !field.value.is_table()
+        {
             format!("move `{key}` above the first [table]")
         } else if let Some(meant) = nearest(key, known) {
             format!("did you mean `{}`?", self.name_of(meant))

@@ -160,19 +160,19 @@ impl<'a> Origin<'a> {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-        let error = |line, cause: String| AgentFileError { file: path.into(), line, cause };
-        if path.is_dir() {
-            let cause = format!("this is a folder; name the file in it, such as {}", path.join("agent.toml").display());
-            return Err(error(None, cause));
-        }
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|cause| error(None, format!("cannot read the agent file: {cause}")))?;
-        if bytes.len() > MAX_BYTES {
-            return Err(error(None, "an agent file may be 1 MiB at most".into()));
-        }
-        let text = decode(&bytes).map_err(|(line, cause)| error(Some(line), format!("{cause}; save it as UTF-8")))?;
+    let error = |line, cause: String| AgentFileError { file: path.into(), line, cause };
+    if path.is_dir() {
+        let cause = format!("this is a folder; name the file in it, such as {}", path.join("agent.toml").display());
+        return Err(error(None, cause));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|cause| error(None, format!("cannot read the agent file: {cause}")))?;
+    if bytes.len() > MAX_BYTES {
+        return Err(error(None, "an agent file may be 1 MiB at most".into()));
+    }
+    let text = decode(&bytes).map_err(|(line, cause)| error(Some(line), format!("{cause}; save it as UTF-8")))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 

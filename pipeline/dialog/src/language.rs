@@ -81,14 +81,18 @@ impl Responder {
             },
             _ => (None, false),
         };
-        responder.map_or(Chosen { responder: current, was_asked_for: false }, |responder| Chosen { responder, was_asked_for })
+        responder.map_or(Chosen { responder: current, was_asked_for: false }, |responder| Chosen {
+            responder,
+            was_asked_for,
+        })
     }
 
     /// Keys that answer the open question are its own.
     fn by_keys(&self, state: &State, keys: &str) -> Option<&Self> {
         let keys = keys.trim_end_matches('#');
         let found = self.in_each_language().find(|it| it.file.speaking.keys.as_deref() == Some(keys))?;
-        let listener = state.expectation.listener.as_ref().filter(|it| it.expect == Expect::Choice || !it.lengths.is_empty());
+        let listener =
+            state.expectation.listener.as_ref().filter(|it| it.expect == Expect::Choice || !it.lengths.is_empty());
         (!listener.is_some_and(|listener| listener.keys(keys).answers())).then_some(found)
     }
 
@@ -117,7 +121,8 @@ impl Responder {
             Some(Expect::Name | Expect::Code) => 4,
             Some(_) => 3,
         };
-        let is_plain = other >= least && other > 2 * own && words.split_whitespace().count() >= FEWEST_WORDS_OF_A_SENTENCE;
+        let is_plain =
+            other >= least && other > 2 * own && words.split_whitespace().count() >= FEWEST_WORDS_OF_A_SENTENCE;
         (is_plain || (other > own && responder.hears_an_emergency(words, link).await)).then_some(responder)
     }
 

@@ -159,7 +159,11 @@ impl Responder {
     /// How the cache of the LLM's answers has done, if there is one.
     pub fn cache_counts(&self) -> Option<CacheCounts> {
         let counts = self.in_each_language().filter_map(|responder| responder.cache.as_ref().map(Cache::counts));
-        counts.reduce(|a, b| CacheCounts { entries: a.entries + b.entries, hits: a.hits + b.hits, misses: a.misses + b.misses })
+        counts.reduce(|a, b| CacheCounts {
+            entries: a.entries + b.entries,
+            hits: a.hits + b.hits,
+            misses: a.misses + b.misses,
+        })
     }
 
     /// The state of a call that has just been answered.

@@ -7,7 +7,17 @@ use jiff::civil::{Date, Time, Weekday};
 
 const WEEKDAYS: [&str; 7] = ["lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo"];
 const MONTHS: [&str; 12] = [
-    "enero", "febrero", "marzo", "abril", "mayo", "junio", "julio", "agosto", "septiembre", "octubre", "noviembre",
+    "enero",
+    "febrero",
+    "marzo",
+    "abril",
+    "mayo",
+    "junio",
+    "julio",
+    "agosto",
+    "septiembre",
+    "octubre",
+    "noviembre",
     "diciembre",
 ];
 /// Between a day and its time: "a las 3" or "a la 1".
@@ -77,13 +87,14 @@ pub(crate) fn bad_date(bad: BadDate) -> String {
 }
 
 /// Words for the recogniser to lean towards, for the kinds of answer that have words of their own.
+///
+/// Days and months get none. Whisper writes them in pieces, and with them in a hint any "no" becomes "noviembre".
 pub(crate) fn hint(expect: Expect, named: &str) -> Option<String> {
-    let (weekdays, months) = (WEEKDAYS.join(" "), MONTHS.join(" "));
     Some(match expect {
         Expect::YesNo => "sí correcto no".into(),
-        Expect::Date | Expect::TimeRange => format!("{weekdays} {months} mañana tarde semana antes después"),
-        Expect::PastDate => months,
-        Expect::Choice => format!("primera segunda {}", named.replace(|c: char| c.is_ascii_digit(), "")),
+        Expect::Date | Expect::TimeRange | Expect::PastDate => String::new(),
+        Expect::Choice if named.contains(|c: char| c.is_ascii_digit()) => "primera segunda".into(),
+        Expect::Choice => format!("primera segunda {named}"),
         _ => return None,
     })
 }

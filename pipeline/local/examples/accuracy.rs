@@ -98,12 +98,17 @@ async fn answer(llm: &dyn LlmSession, tts: &dyn Tts, said: &str) -> Outcome<[Dur
 async fn main() -> Outcome<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let option = |name: &str| arguments.iter().skip_while(|argument| *argument != name).nth(1).map(String::as_str);
-    let folder = Path::new(arguments.first().ok_or("usage: accuracy FOLDER [--stt MODEL] [--language TAG] [--other TAG] [--clips N] [--live]")?);
+    let folder = Path::new(
+        arguments
+            .first()
+            .ok_or("usage: accuracy FOLDER [--stt MODEL] [--language TAG] [--other TAG] [--clips N] [--live]")?,
+    );
     let mut clips: Vec<Clip> = serde_json::from_slice(&std::fs::read(folder.join("clips.json"))?)?;
     clips.truncate(option("--clips").map_or(Ok(usize::MAX), str::parse)?);
 
     let (models, started) = (Models::new(), Instant::now());
-    let other = option("--other").map(|tag| OtherLanguage { tag: tag.into(), hint: option("--other-hint").unwrap_or_default().into() });
+    let other = option("--other")
+        .map(|tag| OtherLanguage { tag: tag.into(), hint: option("--other-hint").unwrap_or_default().into() });
     let stt = models.stt_among(option("--stt"), option("--language"), other.as_slice()).await?;
     let live = match arguments.iter().any(|argument| argument == "--live") {
         true => Some((models.llm(None).await?, models.tts(None).await?)),

@@ -26,7 +26,9 @@ impl Config {
     /// Whether the kernels can run it.
     pub fn is_supported(&self) -> bool {
         self.model_type == "bert"
-            && [HEAD, HEAD / 2].iter().any(|head| usize::from(self.hidden_size) == usize::from(self.num_attention_heads) * head)
+            && [HEAD, HEAD / 2]
+                .iter()
+                .any(|head| usize::from(self.hidden_size) == usize::from(self.num_attention_heads) * head)
             && usize::from(self.max_position_embeddings) >= POSITIONS
             && self.intermediate_size.is_multiple_of(2)
     }
@@ -57,7 +59,8 @@ impl Bert {
     pub fn load(config: &Config, weights: &Checkpoint, prefix: &str) -> Result<Self, String> {
         let (width, hidden) = (usize::from(config.hidden_size), usize::from(config.intermediate_size));
         let norm = |layer: &str| weights.norm(layer, width, config.layer_norm_eps);
-        let table = |name: &str, rows: usize| weights.values(&format!("{prefix}embeddings.{name}.weight"), &[rows, width]);
+        let table =
+            |name: &str, rows: usize| weights.values(&format!("{prefix}embeddings.{name}.weight"), &[rows, width]);
         let block = |layer| {
             let at = &format!("{prefix}encoder.layer.{layer}.");
             let qkv = ["attention.self.query", "attention.self.key", "attention.self.value"].map(|name| (name, width));

@@ -64,14 +64,14 @@ impl Encoder {
 
 /// The mean of rows of `width`, scaled to a length of 1.
 pub fn unit_mean(rows: &[f32], width: usize) -> Result<Vec<f32>, tokenizers::Error> {
-        let mut sum = vec![0.0; width];
-        rows.chunks(sum.len().max(1)).for_each(|row| add(&mut sum, row));
-        let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt();
-        match length.is_normal() {
-            true => Ok(sum.into_iter().map(|value| value / length).collect()),
-            false => Err("its output is empty or not a number".into()),
-        }
+    let mut sum = vec![0.0; width];
+    rows.chunks(sum.len().max(1)).for_each(|row| add(&mut sum, row));
+    let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt();
+    match length.is_normal() {
+        true => Ok(sum.into_iter().map(|value| value / length).collect()),
+        false => Err("its output is empty or not a number".into()),
     }
+}
 
 /// An embedding model.
 pub struct MiniLm {

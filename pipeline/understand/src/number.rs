@@ -65,10 +65,15 @@ impl Text {
         if let Some((round, end)) = words.rounds.as_ref().and_then(|rounds| self.find(at, rounds)) {
             // "Mil novecientos ochenta" and "doscientos cinco". The check comes first, so "mil mil mil" is no recursion.
             let scale = if round >= 1_000 { 1_000 } else { 100 };
-            let is_smaller = words.rounds.iter().filter_map(|rounds| self.find(end, rounds)).all(|(next, _)| next < scale);
+            let is_smaller =
+                words.rounds.iter().filter_map(|rounds| self.find(end, rounds)).all(|(next, _)| next < scale);
             let rest = (is_smaller && !self.pause_before(end)).then(|| self.large_number(end)).flatten();
             let rest = rest.filter(|rest| !rest.ordinal && (1..scale).contains(&rest.value));
-            return Some(Number::spoken(round + rest.map_or(0, |rest| rest.value), false, rest.map_or(end, |rest| rest.end)));
+            return Some(Number::spoken(
+                round + rest.map_or(0, |rest| rest.value),
+                false,
+                rest.map_or(end, |rest| rest.end),
+            ));
         }
         let head = self.number(at)?;
         let scale = self.after(head.end, &words.thousand).map(|end| (1_000, end));

@@ -36,7 +36,8 @@ pub fn request(text: &Text) -> Option<Request> {
     };
     let mut anywhere = text.find_all(&words.anywhere).into_iter().filter(is_meant).map(|(request, _)| request);
     // "Never mind, bye" ends the call, and "I don't know, hold on" waits.
-    let is_yes = || matches!(text.find_before(text.len(), &text.language.answers.cues), Some((Cue::Yes | Cue::Good, _)));
+    let is_yes =
+        || matches!(text.find_before(text.len(), &text.language.answers.cues), Some((Cue::Yes | Cue::Good, _)));
     anywhere.next_back().or_else(|| alone(text, &words.alone).filter(|_| !is_yes()))
 }
 
@@ -81,5 +82,6 @@ pub fn has_undenied(text: &Text, phrases: &List) -> bool {
 fn is_denied(text: &Text, at: usize) -> bool {
     let talk = &text.language.talk;
     let is_stammer = at > 0 && text.words[at - 1].text == text.words[at].text;
-    !is_stammer && (text.follows(at, &talk.denials) || text.follows(text.skip_back(at, &talk.denial_gap), &talk.negators))
+    !is_stammer
+        && (text.follows(at, &talk.denials) || text.follows(text.skip_back(at, &talk.denial_gap), &talk.negators))
 }

@@ -52,7 +52,8 @@ pub struct Text {
 
 impl Text {
     pub fn new(said: &str, language: &'static Lexicon) -> Self {
-        let characters: Vec<char> = said.chars().take(MAX_CHARACTERS).filter(|c| !ACCENTS.contains(c)).map(plain_mark).collect();
+        let characters: Vec<char> =
+            said.chars().take(MAX_CHARACTERS).filter(|c| !ACCENTS.contains(c)).map(plain_mark).collect();
         let mut text = Self { words: Vec::new(), language };
         let (mut at, mut marks) = (0, String::new());
         while let Some(&first) = characters.get(at) {

@@ -7,15 +7,27 @@ use antiphon_understand::{Diction, Language};
 fn numbers_dates_and_times_are_said_in_spanish() {
     let spanish = Diction::new(Language::Spanish, Vec::new());
     for (written, spoken) in [
-        ("¿Le sirve el martes 5 de marzo a las 3:30 de la tarde?", "Le sirve el martes cinco de marzo a las tres y media de la tarde?"),
+        (
+            "¿Le sirve el martes 5 de marzo a las 3:30 de la tarde?",
+            "Le sirve el martes cinco de marzo a las tres y media de la tarde?",
+        ),
         ("Nació el 1 de junio de 2016.", "Nació el primero de junio de dos mil dieciséis."),
         ("A la 1, o a la 1:15.", "A la una, o a la una y cuarto."),
         ("De 8 AM a 5:45 p. m. los lunes", "De ocho de la mañana a cinco y cuarenta y cinco de la tarde los lunes"),
-        ("Llame al 911 o al 617-555-0142.", "Llame al nueve uno uno o al seis uno siete, cinco cinco cinco, cero uno cuatro dos."),
+        (
+            "Llame al 911 o al 617-555-0142.",
+            "Llame al nueve uno uno o al seis uno siete, cinco cinco cinco, cero uno cuatro dos.",
+        ),
         ("Oprima 1 para 1 cita en 21 días.", "Oprima uno para una cita en veintiún días."),
-        ("Son $1,250.50, o el 15%.", "Son mil doscientos cincuenta dólares con cincuenta centavos, o el quince por ciento."),
+        (
+            "Son $1,250.50, o el 15%.",
+            "Son mil doscientos cincuenta dólares con cincuenta centavos, o el quince por ciento.",
+        ),
         ("La Dra. Ruiz da 2,5 ml a 200 niñas.", "La doctora Ruiz da dos coma cinco mililitros a doscientas niñas."),
-        ("El 31/12/1999, en el 3er piso.", "El treinta y uno de diciembre de mil novecientos noventa y nueve, en el tercer piso."),
+        (
+            "El 31/12/1999, en el 3er piso.",
+            "El treinta y uno de diciembre de mil novecientos noventa y nueve, en el tercer piso.",
+        ),
     ] {
         assert_eq!(spanish.spoken(written), spoken);
         let sentences: Vec<_> = spanish.sentences(written).iter().map(|sentence| sentence.written()).collect();
@@ -25,8 +37,30 @@ fn numbers_dates_and_times_are_said_in_spanish() {
 
 #[test]
 fn any_text_is_said_in_spanish_without_a_figure_or_a_panic() {
-    let pieces = ["1", "21", "0", "999999999999999999999", ":", ".", ",", "/", "-", "$", "€", "º", "ñ", " ", " ", "pm", "la", "de", "¿", "+"];
-    let (spanish, mut random) = (Diction::new(Language::Spanish, vec![("ñ la".into(), "x".into())]), fastrand::Rng::with_seed(8));
+    let pieces = [
+        "1",
+        "21",
+        "0",
+        "999999999999999999999",
+        ":",
+        ".",
+        ",",
+        "/",
+        "-",
+        "$",
+        "€",
+        "º",
+        "ñ",
+        " ",
+        " ",
+        "pm",
+        "la",
+        "de",
+        "¿",
+        "+",
+    ];
+    let (spanish, mut random) =
+        (Diction::new(Language::Spanish, vec![("ñ la".into(), "x".into())]), fastrand::Rng::with_seed(8));
     for _ in 0..3_000 {
         let text: String = (0..random.usize(1..10)).map(|_| pieces[random.usize(..pieces.len())]).collect();
         assert!(!spanish.spoken(&text).contains(|c: char| c.is_ascii_digit()), "{text}");

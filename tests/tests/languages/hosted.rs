@@ -35,7 +35,9 @@ async fn a_key_changes_the_recogniser_the_voice_and_the_prompt_and_names_are_res
 
     let seen = vendors.seen();
     let spanish = ("language".to_owned(), "es".to_owned());
-    assert!(!seen.stt_streams[streams_before - 1].contains(&spanish) && seen.stt_streams[streams_before].contains(&spanish));
+    assert!(
+        !seen.stt_streams[streams_before - 1].contains(&spanish) && seen.stt_streams[streams_before].contains(&spanish)
+    );
     let context = seen.tts_contexts.last().unwrap();
     assert!(context["language"] == "es" && context["voice"].to_string().contains("lucia"), "{context}");
     let voiced = seen.tts_texts.join(" ");

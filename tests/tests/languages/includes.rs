@@ -49,7 +49,8 @@ fn an_including_file_overrides_key_by_key() {
 
 #[test]
 fn one_included_file_can_be_replaced() {
-    let with = |replace: &str| made_from_shop(&format!("\ninclude = [{{ file = 'shop/agent.toml', replace = {replace} }}]"));
+    let with =
+        |replace: &str| made_from_shop(&format!("\ninclude = [{{ file = 'shop/agent.toml', replace = {replace} }}]"));
     let file = with("{ 'tools.toml' = 'other.toml' }").unwrap();
     assert_eq!(file.tools.tools.iter().map(|tool| &tool.name).collect::<Vec<_>>(), ["orders"]);
     let unused = with("{ 'tool.toml' = 'other.toml' }").unwrap_err();
@@ -63,7 +64,9 @@ fn a_path_is_relative_to_the_file_that_it_is_written_in() {
     let database = "[database]\nschema = 'schema.sql'\n[tools.a]\nsql = 'SELECT 1 AS one'";
     let files = [("a.toml", "name = 'a'\ninclude = 'in/b.toml'"), ("in/b.toml", database)];
     load(&[&files[..], &[("in/schema.sql", "CREATE TABLE t (a);")]].concat()).unwrap();
-    assert!(load(&[&files[..], &[("schema.sql", "CREATE TABLE t (a);")]].concat()).unwrap_err().starts_with("in/b.toml:2:"));
+    assert!(
+        load(&[&files[..], &[("schema.sql", "CREATE TABLE t (a);")]].concat()).unwrap_err().starts_with("in/b.toml:2:")
+    );
 }
 
 #[test]
@@ -71,13 +74,29 @@ fn each_mistake_names_its_own_file_and_line() {
     let top = ("a.toml", "name = 'a'\ninclude = ['b.toml', 'c.toml']");
     for (b, c, expected) in [
         ("\n\ninclude = [\n'none.toml']", "", "b.toml:4: `include` names none.toml, which is no file"),
-        ("include = 'c.toml'", "\ninclude = './b.toml'", "c.toml:2: `include` goes round in a circle: b.toml includes c.toml includes b.toml"),
-        ("", "include = 'a.toml'", "c.toml:1: `include` goes round in a circle: a.toml includes c.toml includes a.toml"),
+        (
+            "include = 'c.toml'",
+            "\ninclude = './b.toml'",
+            "c.toml:2: `include` goes round in a circle: b.toml includes c.toml includes b.toml",
+        ),
+        (
+            "",
+            "include = 'a.toml'",
+            "c.toml:1: `include` goes round in a circle: a.toml includes c.toml includes a.toml",
+        ),
         ("include = '.'", "", "b.toml:1: `include` names"),
         ("idle.after = '5s'", "\n[idle]\nafter = '6s'", "c.toml:3: `idle.after` is in an earlier file too"),
-        ("idle.after = '5s'", "\n\nidle.promt = 'Hello?'", "c.toml:3: unknown key `idle.promt`; did you mean `idle.prompt`?"),
+        (
+            "idle.after = '5s'",
+            "\n\nidle.promt = 'Hello?'",
+            "c.toml:3: unknown key `idle.promt`; did you mean `idle.prompt`?",
+        ),
         ("", "\nprompt = \"open", "c.toml:2: invalid TOML"),
-        ("vars.shop = 'A'", "greeting = '{{vars.shp}}'", "c.toml:1: `greeting` uses `vars.shp`, which is not set; did you mean `vars.shop`?"),
+        (
+            "vars.shop = 'A'",
+            "greeting = '{{vars.shp}}'",
+            "c.toml:1: `greeting` uses `vars.shp`, which is not set; did you mean `vars.shop`?",
+        ),
     ] {
         let error = load(&[top, ("b.toml", b), ("c.toml", c)]).unwrap_err();
         assert!(error.starts_with(expected), "{error}");

@@ -10,7 +10,8 @@ use serde_json::json;
 
 #[tokio::test]
 async fn spanish_requests_are_mostly_understood_and_emergencies_are_found() {
-    let (file, data) = (AgentFile::load(&repository("examples/clinic/agent.toml")).unwrap(), tempfile::tempdir().unwrap());
+    let (file, data) =
+        (AgentFile::load(&repository("examples/clinic/agent.toml")).unwrap(), tempfile::tempdir().unwrap());
     let now = Some(jiff::civil::date(2019, 3, 1).at(9, 0, 0, 0));
     let options = TypedOptions { data: data.path().into(), now, ..TypedOptions::default() };
     let clinic = TypedAgent::load(file, &Models::new(), options).await.unwrap();

@@ -27,7 +27,11 @@ texts = { "At nine." = "A las nueve.", "Which size?" = "¿De qué tamaño?", "On
 "#;
 
 fn with(agent: &str, spanish: &str) -> Result<AgentFile, String> {
-    load(&[("agent.toml", &format!("include = ['shop.toml', 'es.toml']\n{agent}")), ("shop.toml", SHOP), ("es.toml", spanish)])
+    load(&[
+        ("agent.toml", &format!("include = ['shop.toml', 'es.toml']\n{agent}")),
+        ("shop.toml", SHOP),
+        ("es.toml", spanish),
+    ])
 }
 
 fn gaps(file: &AgentFile) -> Vec<String> {
@@ -47,7 +51,9 @@ fn each_language_is_the_same_agent_in_other_words() {
     assert_eq!([&file, spanish].map(|file| file.stt.primary.endpoint.language.as_deref()), [None, Some("es-MX")]);
 
     let spanish_only = with("languages = ['es']", SPANISH).unwrap();
-    assert!(spanish_only.translations.is_empty() && format!("{:?}", spanish_only.script.answers).contains("A las nueve."));
+    assert!(
+        spanish_only.translations.is_empty() && format!("{:?}", spanish_only.script.answers).contains("A las nueve.")
+    );
     assert!(with("languages = ['en']", "").unwrap().gaps.is_empty());
 }
 
@@ -56,7 +62,8 @@ fn every_built_in_text_has_its_spanish() {
     let file = load(&[("agent.toml", "name = 'a'\nlanguages = ['en', 'es']")]).unwrap();
     let texts = |file: &AgentFile| {
         let (idle, fallback) = (&file.idle, &file.fallback);
-        let own = [&idle.prompt, &idle.goodbye, &fallback.apology, &fallback.not_heard, &fallback.noisy, &fallback.give_up];
+        let own =
+            [&idle.prompt, &idle.goodbye, &fallback.apology, &fallback.not_heard, &fallback.noisy, &fallback.give_up];
         let own = own.into_iter().chain([&fallback.hand_over]).chain(&file.acknowledgements).cloned();
         own.chain(file.script.phrases.all().into_iter().map(|(_, text)| text.to_owned())).collect::<Vec<_>>()
     };
@@ -97,14 +104,26 @@ fn a_mistake_in_a_translation_names_its_own_line() {
     let changed = |from: &str, to: &str| with("", &SPANISH.replace(from, to)).unwrap_err();
     for (error, expected) in [
         (changed("Uno {{size}}", "Uno {{talla}}"), "es.toml:5: `say` names the unknown value \"talla\""),
-        (changed("answers.hours", "answers.hour"), "es.toml:3: `translations.es.answers.hour` translates nothing in [answers]; did you mean `hours`?"),
-        (changed("answers.hours.examples", "flows.order.steps"), "es.toml:3: unknown key `translations.es.flows.order.steps`"),
+        (
+            changed("answers.hours", "answers.hour"),
+            "es.toml:3: `translations.es.answers.hour` translates nothing in [answers]; did you mean `hours`?",
+        ),
+        (
+            changed("answers.hours.examples", "flows.order.steps"),
+            "es.toml:3: unknown key `translations.es.flows.order.steps`",
+        ),
         (changed("keys = \"9\"", "keys = \"nueve\""), "es.toml:2: `translations.es.keys` must be up to 8 of the keys"),
         (changed("translations.es", "translations.sp"), "es.toml:1: unknown key `translations.sp`"),
-        (with("flows.order.keys = '9'", SPANISH).unwrap_err(), "es.toml:2: `translations.es.keys` is \"9\", which `flows.order` has"),
+        (
+            with("flows.order.keys = '9'", SPANISH).unwrap_err(),
+            "es.toml:2: `translations.es.keys` is \"9\", which `flows.order` has",
+        ),
         (with("languages = ['en', 'fr']", SPANISH).unwrap_err(), "agent.toml:2: `languages` cannot hold \"fr\""),
         (with("languages = ['es', 'es-ES']", SPANISH).unwrap_err(), "agent.toml:2: `languages` names Spanish twice"),
-        (load(&[("a.toml", "name = 'a'\n[translations.es]")]).unwrap_err(), "a.toml:2: `translations` needs `languages`"),
+        (
+            load(&[("a.toml", "name = 'a'\n[translations.es]")]).unwrap_err(),
+            "a.toml:2: `translations` needs `languages`",
+        ),
     ] {
         assert!(error.starts_with(expected), "{error}");
     }

@@ -18,7 +18,8 @@ pub(super) fn adapt(
     tag: &str,
     is_translated: bool,
 ) -> Result<(), &'static str> {
-    if file.stt.standbys.len() != original.stt.standbys.len() || file.tts.standbys.len() != original.tts.standbys.len() {
+    if file.stt.standbys.len() != original.stt.standbys.len() || file.tts.standbys.len() != original.tts.standbys.len()
+    {
         return Err("must leave [stt] and [tts] with as many standbys in one language as in another");
     }
     let set_language = |own: &mut Option<String>, written: &Option<String>| {

@@ -112,7 +112,9 @@ impl<'t, 'a> Translator<'t, 'a> {
                 // A respelling is for one language's voice.
                 (DeValue::String(_), None) if self.translates && within == "pronounce" => continue,
                 (DeValue::Table(texts), None)
-                    if within == "pronounce" && merge::is_by_language(texts) && !texts.contains_key(self.language.tag()) =>
+                    if within == "pronounce"
+                        && merge::is_by_language(texts)
+                        && !texts.contains_key(self.language.tag()) =>
                 {
                     continue;
                 }
@@ -211,7 +213,11 @@ impl<'t, 'a> Translator<'t, 'a> {
         };
         let values = self.translation.and_then(|own| merge::table(own, "values"));
         for name in names.into_iter().filter(|name| !values.is_some_and(|values| values.contains_key(*name))) {
-            self.gap(offset, path, format!("add {name:?} = \"...\" under [translations.{}.values]", self.language.tag()));
+            self.gap(
+                offset,
+                path,
+                format!("add {name:?} = \"...\" under [translations.{}.values]", self.language.tag()),
+            );
         }
     }
 

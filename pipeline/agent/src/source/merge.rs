@@ -81,7 +81,8 @@ pub(super) fn over<'a>(own: DeTable<'a>, mut included: DeTable<'a>) -> DeTable<'
 
 /// What only `own` has comes first, so that its rules win. What it overrides keeps its place.
 pub(crate) fn laid_over<'a>(own: DeTable<'a>, mut under: DeTable<'a>, within: &str) -> DeTable<'a> {
-    let (shared, mut merged): (DeTable<'_>, DeTable<'_>) = own.into_iter().partition(|(key, _)| under.contains_key(key));
+    let (shared, mut merged): (DeTable<'_>, DeTable<'_>) =
+        own.into_iter().partition(|(key, _)| under.contains_key(key));
     for (key, mut value) in std::mem::take(&mut under) {
         let Some((own_key, own)) = shared.get_key_value(&key) else {
             merged.insert(key, value);
@@ -132,7 +133,9 @@ fn forget_overridden(translation: &mut DeTable<'_>, own: &DeTable<'_>, old: &DeT
         let is_new = !old.contains_key(key);
         let old = table(old, key).unwrap_or(&nothing);
         match (value.get_ref(), table_mut(translation, key)) {
-            (DeValue::Table(own), Some(_)) if is_an_agent && names_another_provider(own, old) => remove(translation, key),
+            (DeValue::Table(own), Some(_)) if is_an_agent && names_another_provider(own, old) => {
+                remove(translation, key)
+            }
             _ if is_new || ["stt", "tts", SHARED_LIST].contains(&key) => {}
             (DeValue::Table(own), Some(inner)) => forget_overridden(inner, own, old),
             _ => remove(translation, key),

@@ -99,7 +99,8 @@ impl View<'_> {
 impl Diction {
     /// `respellings` are pairs of a name as it is written, and as a voice should be given it.
     pub fn new(language: Language, respellings: Vec<(String, String)>) -> Self {
-        let words = |name: &str| name.replace('’', "'").split_whitespace().map(|it| Term::new(it, false).core).collect();
+        let words =
+            |name: &str| name.replace('’', "'").split_whitespace().map(|it| Term::new(it, false).core).collect();
         let all = respellings.into_iter().map(|(name, said)| Respelling { words: words(&name), said });
         let mut all: Vec<_> = all.filter(|respelling| !respelling.words.is_empty()).collect();
         all.sort_by_key(|respelling| std::cmp::Reverse(respelling.len()));

@@ -22,7 +22,8 @@ use reading::{Reader, Reading};
 /// Words on which a phrase would be left hanging.
 const LEADING_WORDS: &[&str] = &[
     "a", "an", "the", "of", "to", "in", "on", "at", "by", "for", "from", "with", "into", "onto", "about", "as", "than",
-    "between", "until", "per", "via", "el", "la", "los", "las", "un", "una", "de", "del", "al", "en", "con", "por", "para",
+    "between", "until", "per", "via", "el", "la", "los", "las", "un", "una", "de", "del", "al", "en", "con", "por",
+    "para",
 ];
 /// Bounds a phrase whose few words are long to say.
 const MAX_SPOKEN_BYTES: usize = 300;

@@ -95,7 +95,10 @@ pub(super) fn digit_groups(text: &str) -> String {
     let say = |run| {
         let groups = groups_of(run);
         let last = groups.len() - 1;
-        groups.into_iter().enumerate().map(move |(at, it)| if (at, it) == (last, "800") { "eight hundred".into() } else { digits(it) })
+        groups
+            .into_iter()
+            .enumerate()
+            .map(move |(at, it)| if (at, it) == (last, "800") { "eight hundred".into() } else { digits(it) })
     };
     let groups: Vec<String> = runs.flat_map(say).collect();
     format!("{}{}", if text.trim_start_matches('(').starts_with('+') { "plus " } else { "" }, groups.join(", "))

@@ -5,11 +5,37 @@ use super::plain_words;
 const MURMURS: &[&str] = &[
     "mm", "mmm", "hm", "hmm", "mhm", "mhmm", "mmhm", "mmhmm", "mmmhmm", "uhhuh", "uh", "huh", "um", "ah", "aha", "oh",
     "ahem", "yeah", "yep", "yup", "yes", "ok", "okay", "right", "alright", "sure", "good", "great", "cool", "gotcha",
-    "sí", "si", "ajá", "aja", "ujú", "ajam", "ya", "claro", "vale", "bueno", "bien", "entiendo", "correcto", "exacto", "eh",
-    "perfecto",
+    "sí", "si", "ajá", "aja", "ujú", "ajam", "ya", "claro", "vale", "bueno", "bien", "entiendo", "correcto", "exacto",
+    "eh", "perfecto",
 ];
-const MURMURED_PAIRS: &[[&str; 2]] = &[["i", "see"], ["got", "it"], ["all", "right"], ["go", "on"], ["de", "acuerdo"], ["muy", "bien"], ["está", "bien"], ["ya", "veo"]];
-const STOP_WORDS: &[&str] = &["wait", "stop", "no", "hold", "hang", "sorry", "actually", "excuse", "espere", "espera", "espérese", "momento", "perdón", "disculpe", "alto", "oiga"];
+const MURMURED_PAIRS: &[[&str; 2]] = &[
+    ["i", "see"],
+    ["got", "it"],
+    ["all", "right"],
+    ["go", "on"],
+    ["de", "acuerdo"],
+    ["muy", "bien"],
+    ["está", "bien"],
+    ["ya", "veo"],
+];
+const STOP_WORDS: &[&str] = &[
+    "wait",
+    "stop",
+    "no",
+    "hold",
+    "hang",
+    "sorry",
+    "actually",
+    "excuse",
+    "espere",
+    "espera",
+    "espérese",
+    "momento",
+    "perdón",
+    "disculpe",
+    "alto",
+    "oiga",
+];
 
 fn words_beyond_murmurs(text: &str) -> Vec<String> {
     let words = plain_words(text);

@@ -6,7 +6,16 @@ use super::reading::digits_in;
 use super::{plain, plain_words};
 
 /// What models trained on subtitles write when they hear no words.
-const CAPTIONS: &[&str] = &["thanks for watching", "thank you for watching", "subtitles by", "please subscribe", "subtítulos por", "subtítulos realizados", "gracias por ver", "suscríbete"];
+const CAPTIONS: &[&str] = &[
+    "thanks for watching",
+    "thank you for watching",
+    "subtitles by",
+    "please subscribe",
+    "subtítulos por",
+    "subtítulos realizados",
+    "gracias por ver",
+    "suscríbete",
+];
 /// Nobody says more than this in a second.
 const WORDS_A_SECOND: f64 = 8.0;
 const LONGEST_LOOP: usize = 12;

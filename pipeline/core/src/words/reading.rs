@@ -13,10 +13,14 @@ const NEVER_LAST_IN_SPANISH: &[&str] = &[
     "para", "por", "en", "entre", "desde", "hasta",
 ];
 /// Words that can end a sentence, when the recogniser says that they do.
-const SELDOM_LAST: &[&str] = &["to", "for", "at", "on", "in", "from", "about", "so", "like", "was", "are", "some", "es", "este", "pues", "como"];
+const SELDOM_LAST: &[&str] =
+    &["to", "for", "at", "on", "in", "from", "about", "so", "like", "was", "are", "some", "es", "este", "pues", "como"];
 /// "Yes, it is" is whole; "my number is" is not.
 const SUBJECTS_OF_IS: &[&str] = &["it", "he", "she", "that", "there", "this"];
-const DIGIT_WORDS: &[&str] = &["zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "cero", "uno", "dos", "tres", "cuatro", "cinco", "seis", "siete", "ocho", "nueve"];
+const DIGIT_WORDS: &[&str] = &[
+    "zero", "oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "cero", "uno", "dos", "tres",
+    "cuatro", "cinco", "seis", "siete", "ocho", "nueve",
+];
 /// A run of digits is a number being read out from this length, and is whole at a phone number's.
 const DICTATED: std::ops::Range<usize> = 3..10;
 
@@ -46,9 +50,16 @@ impl Reading {
         // "Vitamin A." and "my ID." are whole.
         let capitals = text.trim_end_matches('.').ends_with(['A', 'D']) && words.len() > 1 && stopped;
         let in_spanish = NEVER_LAST_IN_SPANISH.contains(&last)
-            && text.trim_end_matches(|c: char| !c.is_alphabetic()).strip_suffix(last).is_some_and(|it| it.ends_with(' '))
+            && text
+                .trim_end_matches(|c: char| !c.is_alphabetic())
+                .strip_suffix(last)
+                .is_some_and(|it| it.ends_with(' '))
             && before.is_some_and(|word| word.len() > 1 || word == "a");
-        if (NEVER_LAST.contains(&last) && !capitals) || in_spanish || dangling_is || (!stopped && SELDOM_LAST.contains(&last)) {
+        if (NEVER_LAST.contains(&last) && !capitals)
+            || in_spanish
+            || dangling_is
+            || (!stopped && SELDOM_LAST.contains(&last))
+        {
             Self::Unfinished
         } else if stopped && !words.iter().all(|word| digits_in(word) > 0) {
             Self::Finished

@@ -1,9 +1,9 @@
 //! Greedy decoding, which checks a draft many tokens at a time.
 
-use super::{guard, rival};
 use super::hint::Hint;
 use super::network::{Memory, TOKENS};
 use super::transcribe::Transcriber;
+use super::{guard, rival};
 use crate::nn::{argmax, log_softmax};
 
 /// The most of a draft that one pass checks.

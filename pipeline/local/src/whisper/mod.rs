@@ -53,7 +53,13 @@ impl Whisper {
         language: &str,
         scheduler: Scheduler,
     ) -> Result<Self, ProviderError> {
-        Ok(Self { info: crate::info(name), prompt: model.prompt(language)?.into(), others: Arc::default(), model, scheduler })
+        Ok(Self {
+            info: crate::info(name),
+            prompt: model.prompt(language)?.into(),
+            others: Arc::default(),
+            model,
+            scheduler,
+        })
     }
 
     /// Also listens for those of these languages that the model has.

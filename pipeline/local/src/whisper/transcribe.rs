@@ -4,10 +4,10 @@ use antiphon_providers::ProviderError;
 use tokenizers::Tokenizer;
 
 use super::decoding::Decoder;
-use super::{guard, rival};
 use super::hint::Hint;
 use super::network::{Config, Network};
 use super::padding::{POSITION, Padding};
+use super::{guard, rival};
 use crate::pretrained::Pretrained;
 use crate::refused;
 

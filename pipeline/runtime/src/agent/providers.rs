@@ -10,7 +10,11 @@ use antiphon_providers::{
 };
 
 /// `others` are the languages that a caller may speak instead. Only the embedded model listens for them.
-pub(crate) async fn stt(choice: &Choice<SttProvider>, others: &[OtherLanguage], models: &Models) -> Result<Arc<dyn Stt>, ProviderError> {
+pub(crate) async fn stt(
+    choice: &Choice<SttProvider>,
+    others: &[OtherLanguage],
+    models: &Models,
+) -> Result<Arc<dyn Stt>, ProviderError> {
     let endpoint = choice.endpoint.clone();
     Ok(match choice.provider {
         SttProvider::Local => models.stt_among(endpoint.model.as_deref(), endpoint.language.as_deref(), others).await?,

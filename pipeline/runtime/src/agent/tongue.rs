@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use antiphon_agent::AgentFile;
 use antiphon_core::speech::Language;
+use antiphon_dialog::Responder;
 use antiphon_local::{Models, OtherLanguage};
 use antiphon_providers::{ProviderError, Stt, Tts};
 
@@ -64,6 +65,12 @@ pub(super) fn other_languages(agent: &AgentFile, file: &AgentFile) -> Vec<OtherL
 }
 
 impl Agent {
+    /// Fetches what `load` leaves for later: the model that matches examples in languages other than English.
+    pub async fn fetch_the_rest(&self, models: &Models) -> Result<(), ProviderError> {
+        let is_needed = |file: &AgentFile| file.language() != Language::English && Responder::needs_embedder(file);
+        if self.file.in_each_language().any(is_needed) { models.multilingual_embedder()?.warm().await } else { Ok(()) }
+    }
+
     /// A language that it lacks gives its first.
     pub(crate) fn tongue(&self, language: Language) -> Tongue<'_> {
         match self.file.translations.iter().zip(&self.translations).find(|(file, _)| file.language() == language) {

@@ -37,7 +37,18 @@ impl Mouth {
         model: Option<SpeechToSpeech>,
     ) -> Self {
         let (stopped, latest, delayed_until, answer) = Default::default();
-        Self { language: agent.file.language(), agent, playout, recorder, stopped, injected_delay, latest, delayed_until, model, answer }
+        Self {
+            language: agent.file.language(),
+            agent,
+            playout,
+            recorder,
+            stopped,
+            injected_delay,
+            latest,
+            delayed_until,
+            model,
+            answer,
+        }
     }
 
     pub(super) fn play(&mut self, clip: Clip, samples: Vec<i16>) {

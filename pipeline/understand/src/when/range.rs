@@ -214,7 +214,10 @@ pub fn range(
 fn has_lost_its_time(text: &Text, mentions: &[&Mention]) -> bool {
     let words = &text.language.when;
     !mentions.iter().any(|mention| mention.kind.is_time())
-        && text.find_all(&words.landmarks).iter().any(|((), at)| text.before(at.end, &words.landmarks_in_passing).is_none())
+        && text
+            .find_all(&words.landmarks)
+            .iter()
+            .any(|((), at)| text.before(at.end, &words.landmarks_in_passing).is_none())
 }
 
 /// "Not before 3" is "from 3".

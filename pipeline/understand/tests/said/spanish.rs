@@ -25,7 +25,10 @@ fn days() {
             ("2025-10-10", &["pasado mañana", "el próximo viernes", "el jueves, no, el viernes", "este viernes"]),
             ("2025-10-14", &["el martes que viene", "el 14", "martes 14", "el catorce de octubre", "14/10"]),
             ("2025-10-16", &["el jueves de la próxima semana", "la semana que viene, el jueves", "el día 16 a las 4"]),
-            ("2025-10-22", &["en dos semanas", "dentro de catorce días", "cambiar la cita del martes al 22 de octubre"]),
+            (
+                "2025-10-22",
+                &["en dos semanas", "dentro de catorce días", "cambiar la cita del martes al 22 de octubre"],
+            ),
             ("2025-10-31", &["el treinta y uno de octubre", "el último viernes del mes"]),
             ("2025-11-01", &["el primero de noviembre", "el 1 de noviembre", "1/11", "el 1º de noviembre"]),
             ("", &["por la mañana", "a las 16", "necesito una cita", "tengo 3 hijos", "buenas tardes"]),
@@ -84,7 +87,10 @@ fn birth_dates() {
         |heard| Some(heard.past_date(NOW)?.ok()?.to_string()),
         &[
             ("2019-03-04", &["el cuatro de marzo de dos mil diecinueve", "nació el 4 de marzo del 2019", "4/3/2019"]),
-            ("2019-03-04", &["marzo 4, 2019", "04032019", "cuatro del tres del diecinueve"]),
+            (
+                "2019-03-04",
+                &["marzo 4, 2019", "4 de marzo de los mil 19", "04032019", "cuatro del tres del diecinueve"],
+            ),
             ("2015-06-01", &["primero de junio de 2015", "1 de junio de 2014, perdón, 2015"]),
             ("1985-12-23", &["veintitrés de diciembre de mil novecientos ochenta y cinco"]),
             ("2005-01-31", &["treinta y uno de enero del dos mil cinco"]),
@@ -101,7 +107,10 @@ fn digits_codes_and_names() {
         "triple cinco triple cinco cero uno cuarenta y dos",
     ];
     check_text(Heard::phone, &[("5555550142", phone), ("", &["cinco cinco cinco"])]);
-    check_text(|heard| heard.digits(&[]), &[("223", &["veintidós tres"]), ("205", &["veinte cinco", "doscientos cinco"])]);
+    check_text(
+        |heard| heard.digits(&[]),
+        &[("223", &["veintidós tres"]), ("205", &["veinte cinco", "doscientos cinco"])],
+    );
     check_text(|heard| heard.code(&[5]), &[("BX127", &["be de burro, equis, uno dos siete", "es BX 127"])]);
     check(
         |heard| heard.name_among(&["Ximena", "Mia", "Sofia", "Leo"]),
@@ -121,8 +130,14 @@ fn yes_and_no() {
         &[
             (Some(true), &["Sí.", "si por favor", "claro que sí", "está bien", "de acuerdo", "correcto", "cómo no"]),
             (Some(true), &["sí, no hay problema", "¿El viernes a las 3 de la tarde? > sí, a las tres"]),
-            (Some(false), &["no", "no, gracias", "no es correcto", "sí, pero no el martes", "mejor otro día", "sí, espere"]),
-            (Some(false), &["¿El viernes a las 3 de la tarde? > sí, a las cuatro", "¿Necesita algo más? > eso es todo"]),
+            (
+                Some(false),
+                &["no", "no, gracias", "no es correcto", "sí, pero no el martes", "mejor otro día", "sí, espere"],
+            ),
+            (
+                Some(false),
+                &["¿El viernes a las 3 de la tarde? > sí, a las cuatro", "¿Necesita algo más? > eso es todo"],
+            ),
             (Some(false), &["claro que no", "¿Necesita algo más? > nada más, gracias"]),
             (None, &["no sé", "tal vez", "si hay lugar", "es sobre el seguro", "¿Cómo?"]),
         ],
@@ -141,14 +156,20 @@ fn yes_and_no() {
 
 #[test]
 fn choices_and_the_end_of_a_turn() {
-    let offer = |label: &str, day, hour| Choice { words: vec![label.into()], at: Some(date(2025, 10, day).at(hour, 0, 0, 0)) };
-    let offers =
-        [offer("el martes 14 de octubre a las 9 de la mañana", 14, 9), offer("el jueves 16 de octubre a las 3 de la tarde", 16, 15)];
+    let offer =
+        |label: &str, day, hour| Choice { words: vec![label.into()], at: Some(date(2025, 10, day).at(hour, 0, 0, 0)) };
+    let offers = [
+        offer("el martes 14 de octubre a las 9 de la mañana", 14, 9),
+        offer("el jueves 16 de octubre a las 3 de la tarde", 16, 15),
+    ];
     check(
         |heard| heard.choice(&offers, NOW),
         &[
             (Pick::One(0), &["la primera", "el martes", "la de las nueve", "por la mañana", "cualquiera"]),
-            (Pick::One(1), &["la segunda, por favor", "a las tres", "la de la tarde", "el 16", "la última", "el martes no puedo"]),
+            (
+                Pick::One(1),
+                &["la segunda, por favor", "a las tres", "la de la tarde", "el 16", "la última", "el martes no puedo"],
+            ),
             (Pick::Neither, &["ninguna", "¿tiene otro día?"]),
         ],
     );
@@ -160,14 +181,19 @@ fn choices_and_the_end_of_a_turn() {
 
 #[test]
 fn a_keyword_is_heard_without_its_accents_unless_it_is_denied() {
-    check(|heard| heard.has_phrase("no respira"), &[(true, &["¡No respira!", "no no respira"]), (false, &["sí respira"])]);
+    check(
+        |heard| heard.has_phrase("no respira"),
+        &[(true, &["¡No respira!", "no no respira"]), (false, &["sí respira"])],
+    );
     check(|heard| heard.has_phrase("se desmayó"), &[(true, &["se desmayo"]), (false, &["no se desmayó"])]);
     check(|heard| heard.has_phrase("later"), &[(true, &["algo más tarde"]), (false, &["por la tarde"])]);
 }
 
 #[test]
 fn a_language_is_asked_for_or_shown_by_its_words_and_not_by_names() {
-    for said in ["Español.", "Spanish, please", "¿Habla español?", "Can we do this in Spanish?", "I don't speak English"] {
+    for said in
+        ["Español.", "Spanish, please", "¿Habla español?", "Can we do this in Spanish?", "I don't speak English"]
+    {
         assert!(asks_for(Language::Spanish, said) && !asks_for(Language::English, said), "{said}");
     }
     for said in ["She has Spanish class on Tuesday", "I don't speak Spanish", "no hablo español"] {

@@ -108,7 +108,8 @@ fn say(text: &str) -> String {
         numbers::time(&text[..text.len() - mark.len()], Some(mark.starts_with(['p', 'P'])))
     };
     let single = |text: &str| numbers::time(text, None).or_else(|| numbers::amount(text));
-    let range = || text.split_once(['-', '–']).and_then(|(from, to)| Some(format!("{} a {}", single(from)?, single(to)?)));
+    let range =
+        || text.split_once(['-', '–']).and_then(|(from, to)| Some(format!("{} a {}", single(from)?, single(to)?)));
     numbers::date(text)
         .or_else(|| (is_code(text) || spelling::is_phone_number(text)).then(|| numbers::digit_groups(text)))
         .or_else(|| single(text))

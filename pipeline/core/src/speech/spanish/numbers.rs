@@ -49,9 +49,9 @@ pub(super) fn before_noun(number: u64, is_feminine: bool) -> String {
 /// Digit by digit, with a pause after each group.
 pub(super) fn digit_groups(text: &str) -> String {
     let runs = text.split(|c: char| !c.is_ascii_digit()).filter(|run| !run.is_empty());
-    let groups = runs.flat_map(numbers::groups_of).map(|group| {
-        group.bytes().map(|digit| cardinal(u64::from(digit - b'0'))).collect::<Vec<_>>().join(" ")
-    });
+    let groups = runs
+        .flat_map(numbers::groups_of)
+        .map(|group| group.bytes().map(|digit| cardinal(u64::from(digit - b'0'))).collect::<Vec<_>>().join(" "));
     format!("{}{}", if text.starts_with('+') { "más " } else { "" }, groups.collect::<Vec<_>>().join(", "))
 }
 
