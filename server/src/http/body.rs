@@ -26,7 +26,9 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
             let cause = "send the body with `Content-Type: application/json`";
             return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
         }
-        json::parse(if bytes.is_empty() || bytes == "null" { b"{}" } else { &bytes }).map(Self).map_err(Problem::bad_request)
+        json::parse(if bytes.is_empty() || bytes == "null" { b"{}" } else { &bytes })
+            .map(Self)
+            .map_err(Problem::bad_request)
     }
 }
 
