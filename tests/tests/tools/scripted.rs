@@ -81,14 +81,20 @@ async fn every_call_has_a_fixed_clock_and_caller_a_new_database_and_its_stubs() 
 
         [[call]]
         stub.films.rows = [{ title = "Metropolis" }]
-        stub.charge = [402, "unknown", { delay = "50ms" }]
+        stub.charge = [402, { delay = "50ms" }]
         stub.slow.delay = "1m"
         turns = [
           { press = "2", says = "declined", rows = { sql = "SELECT * FROM seats", are = [] } },
-          { press = "2", results.charge = "unknown", never = "paid" },
           { press = "2", outcome = "paid" },
           { press = "2", results.charge = "ok" },
           { press = "3", results.slow = "timeout", never = "found", outcome = "paid" },
+        ]
+
+        [[call]]
+        stub = { films.rows = [{ title = "Metropolis" }], charge = ["unknown", "ok"] }
+        turns = [
+          { press = "2", results.charge = "unknown", never = "paid", message.kind = "unknown_write" },
+          { press = "2", tools = ["films"], never = "paid", message = false },
         ]
 
         [[call]]
@@ -103,7 +109,7 @@ async fn every_call_has_a_fixed_clock_and_caller_a_new_database_and_its_stubs() 
         turns = [{ press = "0", says = "no desk", ends = false }]"#;
     let service = Service::start().await;
     let command = cinema(script, &service);
-    assert_passes(&command.run("test", "").await, 5);
+    assert_passes(&command.run("test", "").await, 6);
     assert!(service.requests().is_empty());
     assert_eq!(command.folder().read_dir().unwrap().count(), 3, "it leaves nothing behind");
 }
