@@ -182,7 +182,10 @@ fn write_cached(path: &Path, samples: &[i16]) -> hound::Result<()> {
         bits_per_sample: 16,
         sample_format: hound::SampleFormat::Int,
     };
-    let mut writer = hound::WavWriter::create(path, spec)?;
+    // Servers may share the folder, so a file takes its name only once it is whole.
+    let draft = path.with_extension(uuid::Uuid::new_v4().to_string());
+    let mut writer = hound::WavWriter::create(&draft, spec)?;
     samples.iter().try_for_each(|&sample| writer.write_sample(sample))?;
-    writer.finalize()
+    writer.finalize()?;
+    Ok(std::fs::rename(draft, path)?)
 }
