@@ -49,6 +49,10 @@ fn needs_a_bridge(Transfer { keys, announce, accept_key, trunk, .. }: &Transfer)
     [keys, announce, trunk].into_iter().any(Option::is_some) || accept_key.is_some()
 }
 
+fn has_headers(transfer: &Transfer) -> bool {
+    transfer.caller_id.is_some() || !transfer.headers.is_empty()
+}
+
 /// RFC 3261 §19.1.1: a URI carries headers as a query.
 fn with_headers(uri: &str, headers: impl Iterator<Item = (String, String)>) -> String {
     let escape = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02X}") };
@@ -65,6 +69,8 @@ impl Running {
             return self.take_the_call_back("failed");
         };
         let bridges = match transfer.method {
+            // Only SIP has a way to ask for these.
+            TransferMethod::Auto if has_headers(&transfer) && self.info.transport != "sip" => true,
             TransferMethod::Auto => needs_a_bridge(&transfer) || !self.line.can_transfer(),
             method => method == TransferMethod::Bridge,
         };
@@ -86,7 +92,7 @@ impl Running {
         self.journal.on_transfer(&transfer.uri, if self.info.transport == "twilio" { "twilio" } else { "refer" });
         let departure = self.node.returns.expect(&self.agent.file, &self.id, &self.info.their_number());
         // A plain target stays plain, since some PBXs cannot read any other.
-        if self.info.transport == "sip" && (transfer.caller_id.is_some() || !transfer.headers.is_empty()) {
+        if self.info.transport == "sip" && has_headers(&transfer) {
             let identity = transfer.caller_id.clone().map(|number| ("P-Asserted-Identity".into(), number));
             self.line.transfer(&with_headers(&transfer.uri, self.headers(&transfer).chain(identity)));
         } else {
