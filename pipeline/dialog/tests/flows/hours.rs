@@ -1,5 +1,6 @@
 //! `[hours]`, and what is known of them.
 
+use antiphon_agent::AgentFile;
 use antiphon_agent::script::{Hours, Period};
 use antiphon_dialog::Input;
 use jiff::civil::{Date, DateTime, date};
@@ -56,6 +57,17 @@ fn holidays_come_once_every_year_by_their_weekday_or_in_a_run() {
     let expected = "2020-02-29 2020-05-25 2020-08-03 2020-08-04 2020-11-26 2021-05-31 2021-11-25";
     assert_eq!(closed.join(" "), expected);
     assert_eq!(hours.at("2020-01-01T12:00Z".parse().unwrap()).closes, None);
+}
+
+#[test]
+fn a_day_replaces_the_same_day_of_an_earlier_key_and_of_an_included_file() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("first.toml"), "[hours]\ndaily = '8am-5pm'\nsun = 'closed'").unwrap();
+    let second = "name = 'second'\ninclude = 'first.toml'\nhours = { time_zone = 'UTC', fri = '8am-12pm' }";
+    std::fs::write(folder.path().join("second.toml"), second).unwrap();
+    let hours = AgentFile::load(&folder.path().join("second.toml")).unwrap().script.hours.unwrap();
+    let friday_to_sunday = [1, 2, 3].map(|day| period(&hours, &format!("2019-03-0{day}T14:00Z")));
+    assert_eq!(friday_to_sunday, [Period::Closed, Period::Open, Period::Closed]);
 }
 
 /// A week of shifts, each as its first minute and its length, and a holiday.

@@ -22,17 +22,21 @@ pub(super) struct Shift {
 pub(super) struct Week([Vec<Shift>; 7]);
 
 impl Week {
-    /// A later key replaces an earlier one on the days that it names.
+    /// On the days that it names, a key replaces those above it and those of the files that its own includes.
     pub fn read(section: &Section<'_>) -> Result<Self> {
         let mut week = None::<Self>;
-        for (key, field) in section.fields().filter(|(key, _)| !OTHER_KEYS.contains(key)) {
+        let mut fields: Vec<_> = section.fields().filter(|(key, _)| !OTHER_KEYS.contains(key)).collect();
+        // A file's offsets all come before those of the files that it includes.
+        fields.sort_by_key(|(_, field)| field.offset);
+        let files = fields.chunk_by(|(_, one), (_, other)| one.source.path() == other.source.path());
+        for (key, field) in files.rev().flatten() {
             let named = days(key).ok_or_else(|| {
                 field.error(match nearest(key, &[&DAYS[..], &OTHER_KEYS].concat()) {
                     Some(meant) => format!("names no days; did you mean `{meant}`?"),
                     None => "names no days; write them like `sat`, `mon-fri` or `daily`".into(),
                 })
             })?;
-            let shifts = shifts(&field)?;
+            let shifts = shifts(field)?;
             named.into_iter().for_each(|day| week.get_or_insert_default().0[day].clone_from(&shifts));
         }
         week.ok_or_else(|| section.error("[hours] names no days; add a line like mon-fri = \"08:00-17:00\""))
