@@ -32,7 +32,8 @@ pub async fn run(Command::Pull { agents }: Command) -> Result<(), Failure> {
     let scratch = tempfile::tempdir().map_err(|cause| format!("cannot make a temporary folder: {cause}"))?;
     for file in files {
         let name = file.name.clone();
-        Agent::load(file, &models, scratch.path()).await.map_err(|error| format!("agent `{name}`: {error}"))?;
+        let pulled = async { Agent::load(file, &models, scratch.path()).await?.fetch_the_rest(&models).await };
+        pulled.await.map_err(|error| format!("agent `{name}`: {error}"))?;
     }
     let cache = std::env::var("HF_HOME").unwrap_or_else(|_| "~/.cache/huggingface".into());
     let _ = writeln!(

@@ -52,7 +52,9 @@ impl Expectation {
         let Some(listener) = &self.listener else { return self.cues.to_string() };
         let named =
             || listener.candidates.iter().flat_map(|one| &one.choice.words).cloned().collect::<Vec<_>>().join(" ");
-        if let Some(hint) = (self.language == Language::Spanish).then(|| spanish::hint(listener.expect, &named())).flatten() {
+        if let Some(hint) =
+            (self.language == Language::Spanish).then(|| spanish::hint(listener.expect, &named())).flatten()
+        {
             return hint;
         }
         match listener.expect {

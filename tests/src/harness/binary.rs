@@ -120,7 +120,19 @@ impl Antiphon {
 
     /// Serves on free loopback ports, and waits only until they are bound.
     pub async fn start(&self) -> Server {
+        self.share_voiced_phrases();
         Server::watch(self.spawn("serve"), self.clone()).await
+    }
+
+    /// Voicing the clinic's sentences takes a minute, so servers with no mock for a voice keep theirs in one folder.
+    fn share_voiced_phrases(&self) {
+        if self.option("--data").is_some() || self.environment.iter().any(|(name, _)| name == "TTS_URL") {
+            return;
+        }
+        let shared = binary().with_file_name("phrases");
+        [&shared, &self.data()].into_iter().try_for_each(std::fs::create_dir_all).expect("the folders are made");
+        // After a restart the link is there already.
+        let _ = std::os::unix::fs::symlink(shared, self.data().join("phrases"));
     }
 
     /// Runs a subcommand to its end, with `input` as its standard input.

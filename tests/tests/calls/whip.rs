@@ -49,6 +49,14 @@ async fn a_bad_offer_is_refused_with_its_cause() {
 }
 
 #[tokio::test]
+async fn a_browser_that_is_turned_away_is_told_the_fallback_number() {
+    let (_vendors, antiphon) = desk("max_calls = 1\nfallback.number = '+1 555 555 0100'").await;
+    let server = antiphon.serve().await;
+    let _call = server.dial("agent").await;
+    is_refused(post(&server, "agent", offer()), 503, "all lines are busy; please call +15555550100").await;
+}
+
+#[tokio::test]
 async fn an_offer_that_never_connects_is_freed_when_it_is_deleted_and_else_in_time() {
     let ((_vendors, antiphon), collector) = (desk("").await, Collector::start().await);
     let server = antiphon.envs(collector.environment(Protocol::Http)).args(["--max-calls", "1"]).serve().await;

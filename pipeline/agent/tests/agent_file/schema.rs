@@ -112,7 +112,13 @@ fn the_schema_takes_the_examples_and_refuses_what_the_reader_refuses() {
 
 #[test]
 fn the_docs_name_every_key_and_give_each_phrase_as_it_is() {
-    let (schema, docs) = (schema(), read("docs/agents.md") + &read("docs/hours-and-messages.md") + &read("docs/call-start.md") + &read("docs/tools.md"));
+    let (schema, docs) = (
+        schema(),
+        read("docs/agents.md")
+            + &read("docs/hours-and-messages.md")
+            + &read("docs/call-start.md")
+            + &read("docs/tools.md"),
+    );
     // An argument's other keys are JSON Schema's own.
     for (pointer, _) in TABLES.iter().filter(|(pointer, _)| *pointer != "/definitions/argument") {
         for key in schema.pointer(pointer).unwrap()["properties"].as_object().unwrap().keys() {
