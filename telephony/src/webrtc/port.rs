@@ -52,6 +52,20 @@ pub(super) fn user_in(check: &[u8]) -> Option<String> {
     Some(name.split_once(':')?.0.to_owned())
 }
 
+pub(super) struct TooLong;
+
+/// Takes the next whole packet from what a connection has sent. Each comes after its length (RFC 4571).
+pub(super) fn unframe(buffer: &mut BytesMut) -> Option<Result<BytesMut, TooLong>> {
+    let length = usize::from(u16::from_be_bytes(*buffer.first_chunk()?));
+    if length > PACKET_LIMIT {
+        return Some(Err(TooLong));
+    }
+    (buffer.len() >= 2 + length).then(|| {
+        buffer.advance(2);
+        Ok(buffer.split_to(length))
+    })
+}
+
 #[derive(Default)]
 struct Directory {
     calls: HashMap<String, mpsc::Sender<Delivery>>,
@@ -149,16 +163,9 @@ impl Port {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
                 _ => return None,
             }
-            while let Some(length) = buffer.first_chunk().map(|&length| usize::from(u16::from_be_bytes(length))) {
-                if length > PACKET_LIMIT {
-                    self.media.tally().malformed_rtp.add(1);
-                    return None;
-                }
-                if buffer.len() < 2 + length {
-                    break;
-                }
-                buffer.advance(2);
-                self.deliver(Link::Tcp(connection.clone()), buffer.split_to(length))?;
+            while let Some(packet) = unframe(&mut buffer) {
+                let packet = packet.map_err(|TooLong| self.media.tally().malformed_rtp.add(1)).ok()?;
+                self.deliver(Link::Tcp(connection.clone()), packet)?;
             }
             // Waiting for readiness does not yield by itself, and a flood would hold the thread.
             tokio::task::yield_now().await;
