@@ -156,8 +156,8 @@ impl Agent {
     /// Some of its replies come from its file, not from an LLM.
     pub(crate) fn is_scripted(&self) -> bool {
         let script = &self.file.script;
-        !(script.flows.is_empty() && script.rules.is_empty() && script.answers.is_empty() && script.learning.is_none())
-            || !self.translations.is_empty()
+        let has_no_topic = script.flows.is_empty() && script.rules.is_empty() && script.answers.is_empty();
+        !(has_no_topic && script.learning.is_none() && self.translations.is_empty())
     }
 
     pub(crate) fn longest_tool(&self) -> Duration {
