@@ -30,8 +30,17 @@ pub fn files(mut data: &[u8]) {
     });
     let environment = |name: &str| name.starts_with("SET").then(|| "set".to_owned());
     let error = match script {
-        (_, true) => AgentFile::load_with(&agent.0, &environment).err(),
+        (_, true) => AgentFile::load_with(&agent.0, &environment).map(|file| ask_the_hours(&file)).err(),
         (script, false) => Calls::load_for(Some(&agent.0), &script, &environment).err(),
     };
     assert!(error.is_none_or(|error| !error.to_string().is_empty()));
+}
+
+/// On a leap day, as the year turns, and in the hour that Chicago's clocks skip and the one that they repeat.
+fn ask_the_hours(file: &AgentFile) {
+    let Some(hours) = &file.script.hours else { return };
+    for now in ["2028-02-29T15:00Z", "2028-12-31T23:59Z", "2028-03-12T08:00Z", "2028-11-05T06:30Z"] {
+        let standing = hours.at(now.parse().unwrap());
+        assert!(standing.opens.is_none() || standing.closes.is_none());
+    }
 }

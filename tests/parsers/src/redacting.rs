@@ -6,7 +6,7 @@ use antiphon_providers::{Job, Message, ProviderError, Role};
 use futures_util::FutureExt;
 
 use crate::redaction::Redactor;
-use crate::words::NOW;
+use crate::speech::NOW;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Entity {

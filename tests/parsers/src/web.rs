@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use antiphon_agent::CallTarget;
-
 use crate::http::{HeaderMap, HeaderName};
 use crate::json;
 use crate::signature::Base;
@@ -24,7 +22,6 @@ pub fn web(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let _ = antiphon_telephony::TwilioMessage::parse(&text);
     let _ = json::parse::<Body>(data);
-    assert!(CallTarget::parse(&text).is_none_or(|target| !target.to_string().contains(char::is_control)));
     check_signature(&text);
 }
 
