@@ -67,10 +67,11 @@ async fn a_caller_is_greeted_heard_and_answered_whatever_else_comes_down_the_str
 #[tokio::test]
 async fn talking_over_the_agent_clears_what_twilio_has_not_played() {
     let (vendors, mut twilio, server) = serve("").await;
-    vendors.update(|script| script.llm.replies = vec!["On and on. ".repeat(30), "Yes.".into()]);
+    vendors.update(|script| script.llm.replies = vec!["On and on. ".repeat(30)]);
     let stream = twilio.call("/twilio/voice/agent", "CA2").await;
     stream.say(&words());
     stream.until(|state| state.played.len() > 8_000).await;
+    vendors.update(|script| script.llm.replies = vec!["Yes.".into()]);
     stream.state.lock().stalled = true;
     stream.until(|state| state.queued() > 10).await;
     stream.say(&words());
