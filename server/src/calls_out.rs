@@ -41,8 +41,8 @@ impl Order {
         check_variables(file, &variables).map_err(Refusal::BadInput)?;
         let keys = sendable_keys(keys).map_err(Refusal::BadInput)?;
         let (trunk, caller_id) = (settings.trunk.clone(), settings.caller_id.clone());
-        let request =
-            DialRequest { target: target.to_string(), trunk, caller_id, headers: Vec::new(), ring: settings.ring };
+        let (tenant, headers, ring) = (file.tenant.clone(), Vec::new(), settings.ring);
+        let request = DialRequest { target: target.to_string(), trunk, tenant, caller_id, headers, ring };
         let dialler = node.dialler().ok_or_else(|| Refusal::NotAllowed("this server places no calls".into()))?;
         let dialling = dialler.prepare(request).map_err(Refusal::BadInput)?;
         let info = CallInfo {
@@ -89,8 +89,8 @@ struct BySip(Dialer);
 
 impl Dial for BySip {
     fn prepare(&self, request: DialRequest) -> Result<Dialling, String> {
-        let DialRequest { target, trunk, caller_id, headers, ring } = request;
-        let call = CallOut { target, trunk, caller_id, headers, ring_timeout: ring };
+        let DialRequest { target, trunk, tenant, caller_id, headers, ring } = request;
+        let call = CallOut { target, trunk, tenant, caller_id, headers, ring_timeout: ring };
         let call = self.0.prepare(call).map_err(|error| error.to_string())?;
         let (call_id, from) = (call.call_id.clone(), call.from.clone());
         Ok(Dialling { call_id, from, connect: Box::pin(async move { call.connect().await.map_err(failure) }) })

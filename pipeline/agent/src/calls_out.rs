@@ -46,8 +46,8 @@ impl CallsOut {
 
     /// Whether the file lets the agent ring this target.
     pub fn allows(&self, target: &CallTarget) -> bool {
-        let among = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.matches(target));
-        among(&self.allow) && !among(&self.deny)
+        self.allow.iter().any(|pattern| pattern.matches(target))
+            && !self.deny.iter().any(|pattern| pattern.catches(target))
     }
 }
 

@@ -18,6 +18,8 @@ pub struct DialRequest {
     pub target: String,
     /// The trunk that carries it, if not the first.
     pub trunk: Option<String>,
+    /// The agent's tenant, which may not use another's trunk.
+    pub tenant: String,
     /// The number that is shown, if not the trunk's.
     pub caller_id: Option<String>,
     /// SIP headers.

@@ -15,6 +15,7 @@ use antiphon_runtime::{Agent, FailureKind, Models, Node};
 use antiphon_telephony::{Media, SipListener, WebRtcListener};
 pub use args::Args;
 pub use console::Console;
+pub use numbers::desk_for;
 use quotas::Quotas;
 use tokio::signal::unix::{SignalKind, signal};
 

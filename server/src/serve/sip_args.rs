@@ -21,7 +21,8 @@ pub struct SipArgs {
     ///
     /// Write sip:USER@HOST[:PORT][;transport=tcp], or sips:USER@HOST for TLS, with the password in
     /// ANTIPHON_TRUNK_PASSWORD. Options follow after commas, as in `sip:100@pbx.example,agent=clinic,caller-id=100`:
-    /// name, agent, login, register, expires, keep-alive, proxy, caller-id, from and srtp. docs/telephony.md has them.
+    /// name, agent, tenant, login, register, expires, keep-alive, proxy, caller-id, from and srtp. docs/telephony.md
+    /// has them.
     #[arg(long, value_name = "ADDRESS[,OPTION=VALUE]", env = "ANTIPHON_TRUNK")]
     trunk: Vec<String>,
     /// An address or network that may call. Repeatable.
@@ -113,8 +114,11 @@ impl SipArgs {
                 return Err(format!("two trunks are named `{name}`; tell them apart with ,name=NAME"));
             } else if let Some(agent) = trunk.agent().filter(|agent| agents.iter().all(|file| file.name != *agent)) {
                 return Err(format!("trunk `{name}` sends its calls to `{agent}`, and no agent has that name"));
+            } else if let Some(tenant) = trunk.tenant().filter(|own| agents.iter().all(|file| file.tenant != *own)) {
+                return Err(format!("trunk `{name}` is kept for `{tenant}`, and no agent has that tenant"));
             }
-            trunks.push(match std::env::var(&variable) {
+            let its_agent = agents.iter().find(|file| trunk.agent() == Some(&file.name));
+            let trunk = match std::env::var(&variable) {
                 // A file of secrets often ends in a line break.
                 Ok(password) => trunk.with_password(password.trim_end_matches(['\r', '\n'])),
                 Err(_) if trunk.needs_password() => {
@@ -123,17 +127,27 @@ impl SipArgs {
                     ));
                 }
                 Err(_) => trunk,
-            });
+            };
+            trunks.push(trunk.or_of_tenant(its_agent.map(|file| file.tenant.clone())));
         }
         // With no trunks at all, the file is being tried out on a developer's machine.
-        let is_unknown = |name: &&String| !trunks.is_empty() && trunks.iter().all(|trunk| trunk.name() != *name);
-        match agents.iter().find_map(|file| Some((file, file.calls_out.trunk.as_ref().filter(is_unknown)?))) {
-            Some((file, name)) => {
-                Err(format!("agent `{}` calls out by `{name}`, and no trunk has that name", file.name))
-            }
-            None => Ok(trunks),
+        if !trunks.is_empty() {
+            agents.iter().try_for_each(|file| check_trunks_of(file, &trunks))?;
         }
+        Ok(trunks)
     }
+}
+
+fn check_trunks_of(file: &AgentFile, trunks: &[Trunk]) -> Result<(), String> {
+    let of_transfers = file.script.transfers.iter().flat_map(|target| &target.trunk);
+    file.calls_out.trunk.iter().chain(of_transfers).try_for_each(|name| {
+        let fault = match trunks.iter().find(|trunk| trunk.name() == name) {
+            Some(trunk) if trunk.is_open_to(&file.tenant) => return Ok(()),
+            Some(_) => "which is another tenant's",
+            None => "and no trunk has that name",
+        };
+        Err(format!("agent `{}` calls out by `{name}`, {fault}", file.name))
+    })
 }
 
 fn own_networks() -> Vec<IpNet> {

@@ -27,8 +27,10 @@ pub struct CallOut {
     /// A number, an extension or a `tel:` URI, which goes through a trunk; or a `sip:` or `sips:` URI, which goes
     /// straight to its host unless that is a trunk's or a trunk is named.
     pub target: String,
-    /// The trunk's name. With none, a number takes the first.
+    /// The trunk's name. With none, a number takes the first that is open to the tenant.
     pub trunk: Option<String>,
+    /// Whose call it is.
+    pub tenant: String,
     /// The number to show, in place of the trunk's. Of a URI, only the user counts.
     pub caller_id: Option<String>,
     /// More headers for the INVITE. A line break in a value becomes a space.
@@ -40,8 +42,8 @@ pub struct CallOut {
 impl CallOut {
     /// A plain call that may ring for 30 s.
     pub fn to(target: impl Into<String>) -> Self {
-        let ring_timeout = Duration::from_secs(30);
-        Self { target: target.into(), trunk: None, caller_id: None, headers: Vec::new(), ring_timeout }
+        let (target, tenant, ring_timeout) = (target.into(), String::new(), Duration::from_secs(30));
+        Self { target, trunk: None, tenant, caller_id: None, headers: Vec::new(), ring_timeout }
     }
 }
 
@@ -113,6 +115,9 @@ impl Dialer {
         let stack = self.stack.upgrade().ok_or_else(|| stopping(&call.target))?;
         let (uri, index) = destination(&call, &stack.config.trunks).map_err(DialError::Invalid)?;
         let trunk = index.map(|index| &stack.config.trunks[index]);
+        if let Some(trunk) = trunk.filter(|trunk| !trunk.is_open_to(&call.tenant)) {
+            return Err(DialError::Invalid(format!("the trunk {:?} is another tenant's", trunk.name())));
+        }
         let mut headers = extra_headers(&call.headers).map_err(DialError::Invalid)?;
 
         let domain = &trunk.map_or(&uri, |trunk| &trunk.uri).host_with_port;
@@ -173,14 +178,18 @@ fn destination(call: &CallOut, trunks: &[Trunk]) -> Result<(Uri, Option<usize>),
     let is_tel = target.get(..4).is_some_and(|scheme| scheme.eq_ignore_ascii_case("tel:"));
     if is_tel || !target.contains([':', '@']) {
         let user = if is_tel { user_for(&user_of(target)) } else { user_for(target) }.ok_or_else(undialable)?;
-        let index = named.unwrap_or(0);
-        let trunk = trunks.get(index).ok_or_else(|| format!("{target} can only be dialled through a --trunk"))?;
+        let index = named.or_else(|| trunks.iter().position(|trunk| trunk.is_open_to(&call.tenant)));
+        let whose = if trunks.is_empty() { "" } else { " that is open to the agent's tenant" };
+        let index = index.ok_or_else(|| format!("{target} can only be dialled through a --trunk{whose}"))?;
+        let trunk = &trunks[index];
         let uri = sip_uri(&format!("sip:{user}@{}", trunk.uri.host_with_port))?;
         return Ok((Uri { params: trunk.uri.params.clone(), ..uri }, Some(index)));
     }
     let uri = sip_uri(&target_uri(target, "").ok_or_else(undialable)?).map_err(|cause| format!("{target}: {cause}"))?;
     let host = |uri: &Uri| uri.host_with_port.to_string().to_ascii_lowercase();
-    let index = named.or_else(|| trunks.iter().position(|trunk| host(&trunk.uri) == host(&uri)));
+    // Tenants may have accounts at one carrier.
+    let at_its_host = (0..trunks.len()).filter(|&index| host(&trunks[index].uri) == host(&uri));
+    let index = named.or_else(|| at_its_host.min_by_key(|&index| !trunks[index].is_open_to(&call.tenant)));
     let is_tls = |uri: &Uri| transport_of(uri) == Some(Transport::Tls);
     match index {
         Some(index) if is_tls(&uri) && !is_tls(&trunks[index].first_hop()) => {

@@ -46,6 +46,10 @@ impl Dns {
     /// In the order in which to try them. There is at least one.
     pub async fn hops(&self, uri: &Uri) -> Result<Vec<Hop>, String> {
         let (name, transport) = (host_name(uri), transport_of(uri));
+        // RFC 6761 §6.4. The resolver would still try it under the system's search domains.
+        if name.trim_end_matches('.').to_ascii_lowercase().ends_with(".invalid") {
+            return Err(format!("{name} is only a placeholder; give a real address in its place"));
+        }
         let secure = transport == Some(Transport::Tls);
         let found = resolve_logic(self, &Domain(name.clone()), uri.host_with_port.port, transport, secure).await;
         let found = found.map_err(|_| match self.resolver() {

@@ -12,7 +12,7 @@ use super::dns::transport_of;
 use super::sdp::Encryption;
 use super::target::{sip_uri, user_for};
 
-const OPTIONS: &str = "name, agent, login, register, expires, keep-alive, proxy, caller-id, from and srtp";
+const OPTIONS: &str = "name, agent, tenant, login, register, expires, keep-alive, proxy, caller-id, from and srtp";
 const DEFAULT_NAME: &str = "default";
 
 /// `sip:[USER@]HOST[:PORT][;transport=tcp|tls][,OPTION=VALUE]...`
@@ -23,6 +23,7 @@ pub struct Trunk {
     pub(super) uri: Uri,
     proxy: Option<Uri>,
     agent: Option<String>,
+    tenant: Option<String>,
     login_name: Option<String>,
     password: Option<String>,
     register: Option<bool>,
@@ -46,6 +47,7 @@ impl FromStr for Trunk {
             uri: server(parts.next().unwrap_or_default())?,
             proxy: None,
             agent: None,
+            tenant: None,
             login_name: None,
             password: None,
             register: None,
@@ -94,7 +96,8 @@ impl Trunk {
         match key {
             "name" if is_name => self.name = value.into(),
             "agent" if is_name => self.agent = Some(value.into()),
-            "name" | "agent" => return Err("must be up to 64 letters, digits, `-`, `_` or `.`".into()),
+            "tenant" if is_name => self.tenant = Some(value.into()),
+            "name" | "agent" | "tenant" => return Err("must be up to 64 letters, digits, `-`, `_` or `.`".into()),
             "login" if is_login_name(value) => self.login_name = Some(value.into()),
             "login" => return Err("must be a user name with no spaces or quotes".into()),
             "register" => self.register = Some(either(value, ["yes", "no"])?),
@@ -123,6 +126,21 @@ impl Trunk {
     /// The agent that takes its calls when nothing in them names another.
     pub fn agent(&self) -> Option<&str> {
         self.agent.as_deref()
+    }
+
+    /// The only tenant that may call out through it, if it is not shared.
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
+    }
+
+    /// Keeps it for this tenant's calls out, unless it names a tenant itself.
+    pub fn or_of_tenant(self, tenant: Option<String>) -> Self {
+        Self { tenant: self.tenant.or(tenant), ..self }
+    }
+
+    /// Whether this tenant may call out through it.
+    pub fn is_open_to(&self, tenant: &str) -> bool {
+        self.tenant().is_none_or(|own| own == tenant)
     }
 
     /// Whether it registers: unless told otherwise, it does if its address has a user.

@@ -101,3 +101,10 @@ async fn a_port_skips_srv_and_a_name_with_no_records_is_named() {
     let _call = server.dial(CallOut::to(format!("sip:desk@edge.carrier.test:{}", carrier.address.port())));
     carrier.expect("INVITE").await;
 }
+
+#[tokio::test]
+async fn a_placeholder_is_not_looked_up() {
+    let server = server_with(Vec::new(), None).await;
+    let error = server.dial(CallOut::to("sip:desk@clinic.invalid")).await.unwrap().err().unwrap();
+    assert!(error.to_string().contains("clinic.invalid is only a placeholder"), "{error}");
+}

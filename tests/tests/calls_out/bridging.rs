@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::browser::Offerer;
 use crate::desk::{ANSWER, PITCH, desk, ms, text, words, words_in};
+use crate::waiting::offers;
 use crate::{post, said, tone};
 
 const SORRY: &str = "Nobody is free.";
@@ -133,6 +134,33 @@ async fn the_right_key_takes_the_call() {
     assert_eq!(post(&server, &hang_up, json!({})).await.0, 202);
     callee.gets("BYE").await;
     assert_eq!(call.hung_up().await["end_cause"], "agent_hung_up");
+}
+
+#[tokio::test]
+async fn whoever_is_put_on_hold_in_a_bridge_hears_a_tone_until_the_other_is_back() {
+    let (_vendors, server, mut callee) = desk_with("method = \"bridge\"", "").await;
+    let mut call = asks_for_a_person(&server).await;
+    callee.answers().await;
+    call.until(|record| record["transfers"][0]["result"] == "answered").await;
+    let held = Instant::now();
+    offers(&mut call, "sendonly").await;
+    eventually(|| callee.heard_since(held).stretches().len() >= 2).await;
+    offers(&mut call, "sendrecv").await;
+    hear_each_other(&mut call, &callee).await;
+}
+
+#[tokio::test]
+async fn a_numbers_extension_is_pressed() {
+    let mut trunk = Callee::open().await;
+    let script = r#"rules.operator = { keys = "0", goto = "person" }
+        flows.person.steps = [{ say = "One moment.", transfer = "desk" }]
+        transfers.desk = { to = "tel:+15555550199;ext=2-04", method = "bridge" }"#;
+    let (_vendors, antiphon) = desk(script).await;
+    let server = antiphon.args(["--trunk", &trunk.address.to_string()]).serve().await;
+    let _call = asks_for_a_person(&server).await;
+    trunk.gets("INVITE sip:+15555550199@").await;
+    trunk.answers().await;
+    eventually(|| trunk.keys() == "204").await;
 }
 
 #[tokio::test]

@@ -43,10 +43,15 @@ async fn post(server: &Server, path: &str, body: Value) -> (u16, Value) {
 async fn ring(server: &Server, keys: &str) -> (Callee, String) {
     let callee = Callee::open().await;
     let request = json!({"agent": "agent", "to": callee.uri(), "variables": {"name": "Sam"}, "keys": keys});
+    (callee, place(server, request).await)
+}
+
+/// Gives the id of the call.
+async fn place(server: &Server, request: Value) -> String {
     // On a loaded machine the server rightly sheds new calls for a while.
     for _ in 0..120 {
         match post(server, "/api/calls", request.clone()).await {
-            (201, call) => return (callee, text(&call["id"]).into()),
+            (201, call) => return text(&call["id"]).into(),
             (status, problem) => assert_eq!(status, 429, "{problem}"),
         }
         tokio::time::sleep(ms(500)).await;

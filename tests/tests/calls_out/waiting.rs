@@ -14,7 +14,7 @@ flows.card.steps = [{ ask = "What is the number on the card?", expect = "digits"
 after = "4s"
 "#;
 
-async fn offers(call: &mut Call, direction: &str) {
+pub async fn offers(call: &mut Call, direction: &str) {
     let offer = format!("{}a={direction}\r\n", call.phone.sdp(PCMU));
     call.phone.request("INVITE", &offer).await;
     call.phone.expect(200).await;

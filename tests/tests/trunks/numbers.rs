@@ -32,6 +32,18 @@ async fn a_number_picks_its_agent_however_it_is_written_and_wherever_it_stands()
 }
 
 #[tokio::test]
+async fn twilios_number_picks_its_agent_as_a_trunks_does() {
+    let (vendors, antiphon) = desk("").await;
+    let antiphon = antiphon.and_agent("uk.toml", &agent("london", &vendors, "numbers = ['020 7946 0123']"));
+    let server = antiphon.args(["--twilio-token", "sesame", "--twilio-url", "https://voice.test"]).serve().await;
+    let request = server.api.client.post(server.api.url("/twilio/voice")).body("CallSid=CA1&To=%2B442079460123");
+    let request = request.header("content-type", "application/x-www-form-urlencoded");
+    let signed = request.header("x-twilio-signature", "fUzR+l2KOkutNVP2suN+9WwMlHQ=");
+    assert_eq!(signed.send().await.unwrap().status(), 200);
+    assert_eq!(server.api.until("sip_call_id=CA1", |_| true).await["agent"], "london");
+}
+
+#[tokio::test]
 async fn only_the_chosen_headers_become_variables_and_they_stay_text() {
     let (_vendors, antiphon) = desk(
         r#"greeting = "Hello {{vars.name}}, of {{vars.branch}}."

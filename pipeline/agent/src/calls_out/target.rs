@@ -3,6 +3,7 @@
 //! A target is read strictly and dialled as it was read, so that no way of writing one gets past a pattern.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 
 /// The only parameters that cannot send a call to another host.
 const PARAMETERS: &[&str] = &["transport=udp", "transport=tcp", "transport=tls", "user=phone"];
@@ -43,8 +44,40 @@ impl Pattern {
         pattern.filter(|pattern| pattern.len() <= LONGEST && pattern.matches('*').count() <= 3).map(Self)
     }
 
+    /// For allowing: the target must be written as the pattern is.
     pub(super) fn matches(&self, target: &CallTarget) -> bool {
-        matches(self.0.as_bytes(), target.address.as_bytes(), !self.0.contains('@'))
+        // Anybody can own a name that begins as a network does, such as 10.0.0.other.example.
+        let host = parts(&self.0).1;
+        let fixed = host.replace(['.', '*'], "");
+        let is_network = host.contains('*') && !fixed.is_empty() && fixed.bytes().all(|byte| byte.is_ascii_digit());
+        (!is_network || parts(&target.address).1.parse::<Ipv4Addr>().is_ok())
+            && matches(self.0.as_bytes(), target.address.as_bytes(), !self.0.contains('@'))
+    }
+
+    /// For denying: any other way to write the target that would ring the same phone counts too.
+    pub(super) fn catches(&self, target: &CallTarget) -> bool {
+        let ((user, host, port), (their_user, their_host, their_port)) = (parts(&self.0), parts(&target.address));
+        let fits = |pattern: &str, text: &str| matches(pattern.as_bytes(), text.as_bytes(), host.is_empty());
+        let plain_user = |user: &str| {
+            number(user, "*X").unwrap_or_else(|| user.to_ascii_lowercase()).trim_start_matches('+').to_owned()
+        };
+        let plain_host = |host: &str| host.trim_end_matches('.').replace(':', "-");
+        let is_tls = target.address.starts_with("sips:") || target.parameters.contains("=tls");
+        let their_port = their_port.unwrap_or(if is_tls { "5061" } else { "5060" }).trim_start_matches('0');
+        let is_there = !their_host.is_empty()
+            && fits(&plain_host(host), &plain_host(their_host))
+            && port.is_none_or(|port| fits(port, their_port));
+        fits(&plain_user(user), &plain_user(their_user)) && (host.is_empty() || is_there)
+    }
+}
+
+/// The user, the host and the port. A number is a user with no host.
+fn parts(address: &str) -> (&str, &str, Option<&str>) {
+    let address = address.split_once(':').map_or(address, |(_scheme, rest)| rest);
+    let (user, server) = address.split_once('@').unwrap_or((address, ""));
+    match server.rsplit_once(':').filter(|(_, port)| !port.contains(']')) {
+        Some((host, port)) => (user, host, Some(port)),
+        None => (user, server, None),
     }
 }
 

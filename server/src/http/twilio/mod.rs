@@ -29,6 +29,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{Problem, Routes};
+use crate::serve::desk_for;
 use crate::switchboard::{Desk, Switchboard};
 
 /// How long a line is kept for a call whose stream has not come.
@@ -60,7 +61,7 @@ pub(super) fn routes(board: Arc<Switchboard>, media: Media, args: &TwilioArgs) -
 #[utoipa::path(post, path = "/twilio/voice", responses((status = 200, description = "TwiML", content_type = "text/xml")))]
 async fn twilio_voice(hook: Hook) -> Result<Twiml, Problem> {
     let board = &hook.twilio.board;
-    answer(&hook, board.named(hook.field("To")).or_else(|| board.default_desk()))
+    answer(&hook, desk_for(board, &[hook.field("To").into()]).or_else(|| board.default_desk()))
 }
 
 /// Twilio's voice webhook for one agent

@@ -53,6 +53,12 @@ fn has_headers(transfer: &Transfer) -> bool {
     transfer.caller_id.is_some() || !transfer.headers.is_empty()
 }
 
+/// RFC 3966 §5.3: a number's extension is pressed once it has answered.
+fn extension_keys(uri: &str) -> Option<String> {
+    let extension = uri.strip_prefix("tel:")?.split(';').find_map(|parameter| parameter.strip_prefix("ext="))?;
+    Some(format!(",,{}", extension.replace(|c: char| !c.is_ascii_digit(), "")))
+}
+
 /// RFC 3261 §19.1.1: a URI carries headers as a query.
 fn with_headers(uri: &str, headers: impl Iterator<Item = (String, String)>) -> String {
     let escape = |byte: u8| if byte.is_ascii_alphanumeric() { char::from(byte).into() } else { format!("%{byte:02X}") };
@@ -129,6 +135,7 @@ impl Running {
         let request = DialRequest {
             target: transfer.uri.clone(),
             trunk: transfer.trunk.clone().or_else(|| settings.trunk.clone()),
+            tenant: self.agent.file.tenant.clone(),
             caller_id: transfer.caller_id.clone().or_else(|| settings.caller_id.clone()),
             headers: self.headers(transfer).collect(),
             ring: transfer.ring.unwrap_or(introduction::RING),
@@ -142,7 +149,7 @@ impl Running {
         let departure = self.node.returns.expect(file, &self.id, &number::of_caller(&dialling.from));
         let introduction = Introduction {
             agent: self.agent.clone(),
-            keys: transfer.keys.unwrap_or_default().replace('w', ","),
+            keys: transfer.keys.or_else(|| extension_keys(&transfer.uri)).unwrap_or_default().replace('w', ","),
             announcement: transfer.announce.map(|text| file.speaking.diction.spoken(&text)).unwrap_or_default(),
             accept_key: transfer.accept_key,
         };
