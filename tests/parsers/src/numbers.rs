@@ -65,5 +65,7 @@ fn check_target(written: &str, pattern: &str) {
     assert_eq!(target::CallTarget::parse(&dialled).as_ref(), Some(&target), "what is dialled is what was checked");
     let address = dialled.split(';').next().unwrap();
     assert!(target::Pattern::parse(address).unwrap().matches(&target));
-    let _ = pattern.map(|pattern| pattern.matches(&target));
+    if let Some(pattern) = pattern {
+        assert!(pattern.catches(&target) || !pattern.matches(&target), "a pattern denies all that it would allow");
+    }
 }
