@@ -39,7 +39,9 @@ async fn a_message_survives_a_kill_as_soon_as_the_agent_says_so_and_is_listed_un
     let server = office.serve().await;
     let messages = waiting(&server).await;
     let [urgent, routine] = &messages[..] else { panic!("{messages:#?}") };
-    assert_eq!(json!([urgent["text"], urgent["urgent"]]), json!(["My tooth broke", true]));
+    // The reply may have been made from the partial, which has no full stop.
+    let said = urgent["text"].as_str().unwrap().trim_end_matches('.');
+    assert_eq!(json!([said, urgent["urgent"]]), json!(["My tooth broke", true]));
     assert_eq!(json!([routine["urgent"], routine["call_back"]]), json!([false, NUMBER]));
     for (message, cause) in [(urgent, "server_lost"), (routine, "caller_hung_up")] {
         let call = server.api.get(&format!("/api/calls/{}", message["call_id"].as_str().unwrap())).await;
