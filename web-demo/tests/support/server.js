@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { mkdir, mkdtemp, rm, symlink, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
@@ -75,6 +75,10 @@ export async function serve(agents, flags = []) {
   }
   const ports = ["--sip", "127.0.0.1:0", "--http", "127.0.0.1:0"];
   const data = join(folder, "data");
+  // Voicing the clinic's sentences takes a minute, so every test keeps them in one folder, as the Rust tests do.
+  const phrases = join(dirname(BINARY), "phrases");
+  await Promise.all([data, phrases].map((path) => mkdir(path, { recursive: true })));
+  await symlink(phrases, join(data, "phrases"));
   const child = spawn(BINARY, ["serve", ...files, ...ports, "--data", data, ...flags], { env: environment() });
   await once(child, "spawn");
   const exited = once(child, "exit");
