@@ -98,11 +98,13 @@ fn the_schema_takes_the_examples_and_refuses_what_the_reader_refuses() {
     let validator = jsonschema::validator_for(&schema()).unwrap();
     let json = |text: &str| serde_json::to_value(toml::from_str::<toml::Table>(text).unwrap()).unwrap();
     let files = ["assistant/agent", "hosted/agent", "clinic/agent", "clinic/flows", "clinic/rules", "clinic/answers"];
-    let guide = read("docs/agents.md");
+    let guide = ["agents", "languages", "includes"].map(|page| read(&format!("docs/{page}.md"))).concat();
     let blocks = guide.split("```toml\n").skip(1).map(|block| block.split("```").next().unwrap().to_owned());
     for text in files.map(|file| read(&format!("examples/{file}.toml"))).into_iter().chain(blocks) {
         assert_eq!(validator.validate(&json(&text)).map_err(|error| error.to_string()), Ok(()));
     }
+    assert!(validator.is_valid(&json(&read("examples/second-clinic/agent.toml"))));
+    assert!(!validator.is_valid(&json("greeting = { en = 'Hello', fr = 'Bonjour' }")));
     for wrong in
         ["record = 3", "idle.after = 10", "flows.a.keys = '1'", "answers.a.say = 'Hi'", "cache.max_entries = 0"]
     {
