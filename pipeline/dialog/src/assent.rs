@@ -11,7 +11,7 @@ const HARMLESS: &str = "yes yeah yay yep yup yea ya yah aye sure ok okay alright
     for to on at with is are am be will would should can s ll d m re ve let lets thats like love want wanted need think \
     guess believe said appointment visit time day slot number everything both sir madam ma your help nicely again set";
 /// These may also stand in a time, which has been checked against the question's.
-const OF_A_TIME: &str = "half quarter past o clock in morning afternoon evening next pm p";
+const OF_A_TIME: &str = "half quarter past o clock in morning afternoon evening next pm p media cuarto";
 
 /// Whether every word is harmless, or is one of `known`.
 pub(crate) fn is_plain(words: &str, known: &str) -> bool {
@@ -26,6 +26,12 @@ pub(crate) fn is_plain(words: &str, known: &str) -> bool {
     // "Okay?" waits for more, but a recognizer may put that mark after any lone "yes".
     (said.len() == 1 && (!heard.is_question() || heard.has_phrase(crate::wording::YES)))
         || (said.iter().all(is_allowed) && !heard.is_question())
+}
+
+/// Whether the words are a lone one, or hold one of these phrases. To "Shall I cancel it?", "that time works" is no yes.
+pub(crate) fn is_outright(words: &str, phrases: &[String]) -> bool {
+    let heard = Heard::new(words);
+    split(words).len() == 1 || phrases.iter().any(|phrase| heard.has_phrase(phrase))
 }
 
 /// The words in lower case, less these phrases.

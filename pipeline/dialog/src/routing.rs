@@ -96,9 +96,10 @@ impl Responder {
         let Some((mut best, meaning)) = self.route_one(words, words, aside, link).await else {
             return (Route::Nothing, None);
         };
-        // A symptom and a request for a visit are a request for a visit.
+        // A symptom and a request for a visit are a request for a visit, unless the symptom may be an emergency.
         let rank = |route: Route| match route {
-            Route::Sure(Target::Rule(rule)) if self.file.script.rules[rule].urgent => 4,
+            Route::Sure(Target::Rule(rule)) if self.file.script.rules[rule].urgent => 5,
+            Route::Unsure(Target::Rule(rule)) if self.file.script.rules[rule].urgent => 4,
             Route::Sure(Target::Flow(flow)) if self.file.script.flows[flow].gives.is_empty() => 3,
             Route::Sure(_) => 2,
             Route::Unsure(_) => 1,

@@ -25,10 +25,32 @@ const AT: &str = " a la";
 pub(crate) const YES_NO: [&str; 2] = ["Sí.", "No."];
 pub(crate) const PLACES: [&str; 3] = ["La primera.", "La segunda.", "La tercera."];
 pub(crate) const PAST_TIME: &str = "Esa hora ya pasó.";
+pub(crate) const AND: &str = " y ";
+/// Before "de" and a name, these speak of somebody else: "el hermano de Mia".
+const KIN: &str = "hermano hermana hermanito hermanita gemelo gemela mellizo melliza cuate cuata";
+/// Words that say no more than whom a task is for.
+const AROUND_A_NAME: &str = "y pero ahora también tambien además no sí si ah eh bueno perdón perdon disculpe digo es era \
+    esa ese la el lo de del para por favor gracias mi su hijo hija niño niña otro otra mismo cita quiero necesito mejor";
 
 /// Whether this reply is in Spanish.
 pub(crate) fn is_spoken() -> bool {
     antiphon_understand::language() == Language::Spanish
+}
+
+pub(crate) fn is_around_a_name(word: &str) -> bool {
+    is_spoken() && AROUND_A_NAME.split(' ').chain(KIN.split(' ')).any(|listed| listed == word)
+}
+
+/// The words, in which "el hermano de Mia" no longer names Mia.
+pub(crate) fn without_kin(words: &str) -> String {
+    // The first letter may be a capital.
+    KIN.split(' ').fold(words.into(), |words: String, kin| words.replace(&format!("{} de ", &kin[1..]), &kin[1..]))
+}
+
+/// Whether a clause turns down what it names: "la de Mia no", "no es Mia".
+pub(crate) fn turns_down(clause: &str) -> bool {
+    let mut words = clause.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    is_spoken() && words.any(|word| word.eq_ignore_ascii_case("no"))
 }
 
 /// `None` if there is neither a day nor a time.

@@ -107,8 +107,16 @@ pub(crate) fn clauses(words: &str) -> Vec<&str> {
     parts.filter(|part| part.contains(char::is_alphanumeric)).collect()
 }
 
+/// Whether the words join two things with "and".
+pub(crate) fn has_and(words: &str) -> bool {
+    words.to_lowercase().contains(if spanish::is_spoken() { spanish::AND } else { AND })
+}
+
 /// The words, in which "Mia's brother" no longer names Mia.
 pub(crate) fn without_kin(words: &str) -> String {
+    if spanish::is_spoken() {
+        return spanish::without_kin(&words.replace('’', "'"));
+    }
     // "Mia's mom" calls about Mia, unless she goes on to speak of "her brother".
     let parents = PARENTS.iter().filter(|_| SIBLINGS.iter().chain(&[OTHER]).any(|sibling| words.contains(sibling)));
     KIN.iter().chain(parents).fold(words.replace('’', "'"), |words, kin| words.replace(&format!("'s {kin}"), kin))

@@ -135,7 +135,9 @@ impl<'a> Turn<'a> {
         let rest = assent::without(words, &question.allow);
         let is_yes = |words: &str| listener.is_echoed(words) || listener.words(words) == Reading::Value(true.into());
         let cues = self.script.flows[self.frame().flow].cues.join(" ");
-        (is_yes(words) || is_yes(&rest)).then(|| assent::is_plain(&rest, &format!("{} {cues}", listener.asked)))
+        let is_outright = question.yes.is_empty() || assent::is_outright(words, &question.yes);
+        let known = format!("{} {cues}", listener.asked);
+        (is_yes(words) || is_yes(&rest)).then(|| is_outright && assent::is_plain(&rest, &known))
     }
 
     fn take_answer(&mut self, step: &'a Step, listener: &Listener, words: &str, reading: Reading) {
@@ -269,7 +271,7 @@ fn in_other_words(question: &Question, heard: &Heard) -> Option<bool> {
     match (has(&question.yes), has(&question.no)) {
         _ if heard.is_question() => None,
         (true, false) if !question.hear_all => Some(true),
-        (false, true) => Some(false),
+        (yes, true) if !yes || question.hear_all => Some(false),
         _ => None,
     }
 }

@@ -22,6 +22,10 @@ impl<'a> Turn<'a> {
 
     pub(super) fn follow(&mut self, branch: &'a Branch) {
         self.say_filled(branch.say.as_ref());
+        self.follow_silently(branch);
+    }
+
+    pub(super) fn follow_silently(&mut self, branch: &'a Branch) {
         if let Some(outcome) = &branch.outcome {
             (self.state.outcome, self.state.unmatched) = (Some(outcome.clone()), 0);
             if self.reporting {

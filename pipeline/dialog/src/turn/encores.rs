@@ -95,7 +95,9 @@ impl<'a> Turn<'a> {
         let cued = self.task_cued_by(&wish).filter(|&cued| self.script.flows[cued].needs == Some(giver));
         // With no "too", "no, cancel Leo's" is a correction.
         let follows_answer = !answer.is_empty() && Heard::new(&answer).answer() != Some(false);
-        let is_second = asks_for_more(&wish) || (follows_answer && (cued.is_some() || has_any(&wish, &WHAT_ABOUT)));
+        // With no "and", "yes, cancel Leo's" may come from a caller who took this read-back for Leo's.
+        let is_added = cued.is_some_and(|cued| cued != task || wording::has_and(words));
+        let is_second = asks_for_more(&wish) || (follows_answer && (is_added || has_any(&wish, &WHAT_ABOUT)));
         let is_a_wish = !has_any(&wish, &KEEP) && (cued.is_some() || self.is_only_a_name(&wish, task));
         (is_second && is_a_wish).then_some(())?;
         self.queue(cued.unwrap_or(task), subject, &Note::new(&wish));

@@ -8,6 +8,7 @@ use antiphon_understand::Heard;
 use super::Turn;
 use crate::listener::{Listener, Reading};
 use crate::note::Note;
+use crate::spanish;
 use crate::state::Subject;
 use crate::wording::{self, AROUND_A_NAME, BUT, FOR, KEEP, NOT, PRONOUNS, SIBLINGS, YES, has_any};
 
@@ -19,7 +20,8 @@ impl Turn<'_> {
             return false;
         };
         let clauses = wording::clauses(words);
-        let wanted = clauses.into_iter().filter(|clause| !has_any(clause, &KEEP)).collect::<Vec<_>>().join(" ");
+        let is_wanted = |clause: &&str| !has_any(clause, &KEEP) && !spanish::turns_down(clause);
+        let wanted = clauses.into_iter().filter(is_wanted).collect::<Vec<_>>().join(" ");
         let is_plain = self.is_only_a_name(words, task);
         let namesake = self.namesake_in(&wanted, giver);
         let is_stranger = self.stranger_in(&wanted, giver).is_some_and(|name| is_plain || is_capitalized(&name));
@@ -116,6 +118,7 @@ impl Turn<'_> {
 
     fn is_padding(&self, word: &str) -> bool {
         AROUND_A_NAME.split_whitespace().any(|listed| listed == word)
+            || spanish::is_around_a_name(word)
             || word.starts_with(|c: char| c.is_ascii_digit())
             || Heard::new(word).time_range(self.scene.now).is_some()
     }

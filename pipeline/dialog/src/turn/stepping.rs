@@ -129,7 +129,10 @@ impl<'a> Turn<'a> {
     fn be_unsure(&mut self, step: &'a Step, keys: &[String]) {
         let phrases = &self.script.phrases;
         let branch = keys.iter().find_map(|key| step.branch(key)).or(step.branch("fail"));
-        let has_words = branch.is_some_and(|branch| branch.say.is_some());
+        // The words of any other branch were written for a write that has failed.
+        let is_own =
+            keys.iter().any(|key| ["unknown", "timeout"].contains(&key.as_str()) && step.branch(key).is_some());
+        let has_words = is_own && branch.is_some_and(|branch| branch.say.is_some());
         if !has_words && !self.said.contains(&phrases.maybe_written) {
             self.say(&phrases.maybe_written);
             if self.state.exchanges.staff_know {
@@ -137,7 +140,8 @@ impl<'a> Turn<'a> {
             }
         }
         match branch {
-            Some(branch) => self.follow(branch),
+            Some(branch) if is_own => self.follow(branch),
+            Some(branch) => self.follow_silently(branch),
             None => self.fail_quietly(),
         }
     }

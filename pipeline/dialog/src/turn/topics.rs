@@ -51,7 +51,8 @@ impl Turn<'_> {
         let alarm = topic.filter(|topic| matches!(topic, Target::Rule(rule) if self.script.rules[*rule].urgent));
         if let (Some(Target::Rule(rule)), Some((_, question))) = (guess, open)
             && let Some(text) = self.script.rules[rule].suggest.as_ref().filter(|_| self.script.rules[rule].urgent)
-            && (question.expect == Expect::Text || !self.listener(self.frame().at, question).words(words).answers())
+            && (may_say_more(question.expect, words)
+                || !self.listener(self.frame().at, question).words(words).answers())
             && !std::mem::replace(&mut self.progress().queried, true)
         {
             self.state.queried_text = (question.expect == Expect::Text).then(|| words.into());
@@ -114,9 +115,10 @@ impl Turn<'_> {
             Some(Target::Rule(rule)) => self.script.rules[rule].suggest.as_ref(),
             _ => None,
         };
-        // A guess that was not answered is not made twice running.
-        let suggestion = guess.filter(|&guess| pending != Pending::Suggestion(guess)).zip(suggestion);
         let is_urgent = matches!(guess, Some(Target::Rule(rule)) if self.script.rules[rule].urgent);
+        // A guess that was not answered is not made twice running, except once more for an emergency.
+        let is_repeat = guess.is_some_and(|guess| pending == Pending::Suggestion(guess));
+        let suggestion = guess.filter(|_| !is_repeat || (is_urgent && self.state.unmatched == 0)).zip(suggestion);
         match (heard.request(), heard.answer(), pending) {
             (_, Some(true), Pending::Suggestion(topic)) => self.take_up(topic, words),
             (Some(Request::Repeat), _, pending) if !self.state.last_said.is_empty() && !self.restated => {
@@ -140,7 +142,7 @@ impl Turn<'_> {
             }
             _ => match suggestion.filter(|_| is_urgent || (!self.has_hosted_llm() && self.state.unmatched < 2)) {
                 Some((topic, text)) => {
-                    self.state.unmatched += u32::from(!is_urgent);
+                    self.state.unmatched += u32::from(!is_urgent || is_repeat);
                     self.understand("guess", self.name_of(topic));
                     self.state.notes = vec![Note::new(words)];
                     self.source = Source::Fallback;
@@ -272,6 +274,12 @@ impl Turn<'_> {
             _ => self.prompt(&unmatched.say, Pending::Nothing),
         }
     }
+}
+
+/// Whether words that pass for an answer may be something else: "no me contesta ni abre los ojos" passes for a no.
+fn may_say_more(expect: Expect, words: &str) -> bool {
+    expect == Expect::Text
+        || (expect == Expect::YesNo && words.split_whitespace().count() > MOST_WORDS_OF_A_BARE_ANSWER)
 }
 
 /// "Hold on, let me find the card": it is no answer, not even to a question that takes any words, and its card is no

@@ -129,3 +129,21 @@ async fn the_same_holds_for_a_write_of_the_llms() {
     assert_eq!((scheduler.0.load(Ordering::Relaxed), stored(&call).len()), (1, 1));
     assert!(call.line.requests.lock()[1].rounds[0].calls[0].1.contains("The staff have a message"));
 }
+
+#[tokio::test]
+async fn the_words_for_a_failed_write_are_not_said_of_one_that_may_have_happened() {
+    for (branch, is_said) in [("error", false), ("fail", false), ("timeout", true), ("unknown", true)] {
+        let file = format!(
+            "tools.book.timeout = '100ms'
+            [flows.once]
+            keys = '7'
+            [[flows.once.steps]]
+            call = 'book'
+            with = {{ customer = 1, start = 'soon', fault = 'bell' }}
+            on.{branch}.say = 'My own words.'"
+        );
+        let shop = Shop::with(&file, Some(Arc::new(Hanging::default()))).await;
+        let reply = shop.call_with(&[]).press("7").await;
+        assert_eq!((reply.contains("My own words"), reply.contains("can't tell")), (is_said, !is_said), "{reply}");
+    }
+}
