@@ -67,7 +67,7 @@ impl Pattern {
         let is_there = !their_host.is_empty()
             && fits(&plain_host(host), &plain_host(their_host))
             && port.is_none_or(|port| fits(port, their_port));
-        fits(&plain_user(user), &plain_user(their_user)) && (host.is_empty() || is_there)
+        self.matches(target) || (fits(&plain_user(user), &plain_user(their_user)) && (host.is_empty() || is_there))
     }
 }
 
