@@ -187,11 +187,12 @@ impl Call {
             tokio::select! {
                 biased;
                 Some(event) = running.line.events.recv() => running.on_line(event),
+                // A server that stops also closes the line, and the stop is the cause.
+                cause = &mut stop => (running.our_cause, running.keys_until) = (Some(cause), Instant::now()),
                 ending = &mut running.line.ending => break ending.ok(),
                 Some(delivery) = inbox.recv() => running.on_delivery(delivery),
                 () = &mut timer => running.on_timer(),
                 Some((command, reply)) = running.orders.recv() => drop(reply.send(running.obey(command))),
-                cause = &mut stop => (running.our_cause, running.keys_until) = (Some(cause), Instant::now()),
             }
         };
         running.events.push_back(Event::Ended);
