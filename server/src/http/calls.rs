@@ -79,10 +79,7 @@ async fn list_calls(
     parameters: Result<Parameters<ListParameters>, QueryRejection>,
 ) -> Result<Json<CallPage>, Problem> {
     let Parameters(asked) = parameters?;
-    let limit = asked.limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=MOST_CALLS).contains(&limit) {
-        return Err(Problem::bad_request(format!("`limit` must be from 1 to {MOST_CALLS}; page on with `before`")));
-    }
+    let limit = page_size(asked.limit, MOST_CALLS, "before")?;
     let query = Query {
         sip_call_id: asked.sip_call_id,
         agent: given(asked.agent),
@@ -153,7 +150,7 @@ async fn get_stats(
     parameters: Result<Parameters<StatsParameters>, QueryRejection>,
 ) -> Result<Json<Stats>, Problem> {
     let StatsParameters { agent, window } = parameters?.0;
-    let since = Timestamp::now().checked_sub(SignedDuration::from_secs(window.unwrap_or(DAY).into())).ok();
+    let since = start_of(window);
     let query = Query { agent: given(agent), since, limit: MOST_CALLS, ..Query::default() };
     site.blocking(move |board| board.store.find(&query).map(|calls| Json(summarize(&calls)))).await
 }
@@ -164,6 +161,20 @@ impl Site {
         let mut found = self.blocking(move |board| board.store.find(&query)).await?;
         found.pop().ok_or(Problem::not_found("no call has this id"))
     }
+}
+
+/// `onward` names the parameter that leads to the next page.
+pub(super) fn page_size(limit: Option<usize>, most: usize, onward: &str) -> Result<usize, Problem> {
+    let limit = limit.unwrap_or(DEFAULT_PAGE);
+    if !(1..=most).contains(&limit) {
+        return Err(Problem::bad_request(format!("`limit` must be from 1 to {most}; page on with `{onward}`")));
+    }
+    Ok(limit)
+}
+
+/// The start of a window of so many seconds, which ends now.
+pub(super) fn start_of(window: Option<u32>) -> Option<Timestamp> {
+    Timestamp::now().checked_sub(SignedDuration::from_secs(window.unwrap_or(DAY).into())).ok()
 }
 
 /// A form sends its empty fields too.

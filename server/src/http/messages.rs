@@ -8,12 +8,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::calls::given;
+use super::calls::{given, page_size};
 use super::{Problem, Routes, Shared};
 use crate::store::MessageQuery;
 
-const DEFAULT_PAGE: u32 = 50;
-const LARGEST_PAGE: u32 = 1_000;
+const LARGEST_PAGE: usize = 1_000;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list)).routes(routes!(mark_done, reopen))
@@ -51,11 +50,8 @@ async fn list(
     parameters: Result<Parameters<ListParameters>, QueryRejection>,
 ) -> Result<Json<MessagePage>, Problem> {
     let ListParameters { done, agent, call_id, limit, offset } = parameters?.0;
-    let limit = limit.unwrap_or(DEFAULT_PAGE);
-    if !(1..=LARGEST_PAGE).contains(&limit) {
-        return Err(Problem::bad_request(format!("`limit` must be from 1 to {LARGEST_PAGE}; page on with `offset`")));
-    }
-    let (limit, offset) = (limit as usize, offset.unwrap_or(0) as usize);
+    let limit = page_size(limit.map(|limit| limit as usize), LARGEST_PAGE, "offset")?;
+    let offset = offset.unwrap_or(0) as usize;
     let query = MessageQuery { tenant: None, agent: given(agent), call_id: given(call_id), done, limit, offset };
     let (messages, total) = site.blocking(move |board| board.store.messages(&query)).await?;
     Ok(Json(MessagePage { messages, total }))

@@ -6,16 +6,13 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query as Parameters, State};
-use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::calls::given;
+use super::calls::{given, start_of};
 use super::{Problem, Routes, Shared};
 use crate::store::{Ending, Query};
-
-const DAY: u32 = 86_400;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(count))
@@ -59,8 +56,7 @@ async fn count(
     parameters: Result<Parameters<Period>, QueryRejection>,
 ) -> Result<Json<Outcomes>, Problem> {
     let Period { agent, window } = parameters?.0;
-    let since = Timestamp::now().checked_sub(SignedDuration::from_secs(window.unwrap_or(DAY).into())).ok();
-    let query = Query { agent: given(agent), since, ..Query::default() };
+    let query = Query { agent: given(agent), since: start_of(window), ..Query::default() };
     let endings = site.blocking(move |board| board.store.endings(&query)).await?;
     Ok(Json(Outcomes {
         calls: endings.iter().map(|ending| ending.calls).sum(),
