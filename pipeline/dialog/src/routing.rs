@@ -71,8 +71,7 @@ impl Responder {
     /// Embeds a partial, so that routing the same words takes no model.
     pub async fn foresee(&self, words: &str) {
         let Some(embedder) = self.embedder.as_deref().filter(|_| !words.is_empty()) else { return };
-        let parts = [words.to_owned()].into_iter().chain(clauses(words)).chain(without_names(words));
-        for part in parts.chain(self.questions_in(words)) {
+        for part in searched(words).chain(self.questions_in(words)) {
             if self.foreseen.get(&part).is_none()
                 && let Ok(meaning) = Meaning::of(embedder, &part, Job::new(Urgency::Partial, None)).await
             {
@@ -88,7 +87,7 @@ impl Responder {
             return Vec::new();
         }
         let asked = all.into_iter().skip_while(|clause| !Heard::new(clause).is_question()).take(MAX_QUESTIONS);
-        asked.flat_map(|one| [one.to_owned()].into_iter().chain(clauses(one)).chain(without_names(one))).collect()
+        asked.flat_map(searched).collect()
     }
 
     /// A long turn's meaning is a blur of its clauses, one of which may be the request, or an emergency.
@@ -146,6 +145,11 @@ impl Responder {
         let is_alike = !flows[nearest].cues.is_empty() || !flows[nearest].gives.is_empty();
         flows.iter().position(|flow| is_alike && flow.cues.iter().any(|cue| heard.has_phrase(cue)))
     }
+}
+
+/// Every text that a search for these words may embed.
+fn searched(words: &str) -> impl Iterator<Item = String> {
+    [words.to_owned()].into_iter().chain(clauses(words)).chain(without_names(words))
 }
 
 fn clauses(words: &str) -> Vec<String> {
