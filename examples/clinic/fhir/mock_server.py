@@ -145,7 +145,9 @@ class Request(BaseHTTPRequestHandler):
                 raise Refusal(409, "conflict", "somebody else was quicker")
             status, resource = 200, self.resource(body)
             self.server.validate(resource)
-        except Refusal as refusal:
+        except (Refusal, sqlite3.OperationalError) as error:
+            # `antiphon test` remakes the database between calls, while a call that has ended may still be asking.
+            refusal = error if isinstance(error, Refusal) else Refusal(503, "transient", str(error))
             issue = {"severity": "error", "code": refusal.code, "diagnostics": str(refusal)}
             status, resource = refusal.status, {"resourceType": "OperationOutcome", "issue": [issue]}
             self.server.validate(resource)
