@@ -1,0 +1,1 @@
+//! Running a node or a cluster: stores, signals, tokens, load and replay.
