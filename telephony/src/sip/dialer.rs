@@ -110,6 +110,13 @@ impl Dialer {
         self.stack.upgrade().map(statuses).unwrap_or_default()
     }
 
+    /// The names of the trunks that are kept for this tenant alone.
+    pub fn trunks_kept_for(&self, tenant: &str) -> Vec<String> {
+        let Some(stack) = self.stack.upgrade() else { return Vec::new() };
+        let kept = stack.config.trunks.iter().filter(|trunk| trunk.tenant() == Some(tenant));
+        kept.map(|trunk| trunk.name().to_owned()).collect()
+    }
+
     /// Checks a call and writes its INVITE. Nothing is sent or looked up.
     pub fn prepare(&self, call: CallOut) -> Result<OutgoingCall, DialError> {
         let stack = self.stack.upgrade().ok_or_else(|| stopping(&call.target))?;

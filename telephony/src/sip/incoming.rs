@@ -74,6 +74,8 @@ pub struct IncomingCall {
     /// Whom the call may be meant for, likeliest first: the users in the request URI, `P-Called-Party-ID` and `To`,
     /// and the agent of the trunk that it came by. A registered contact says little, so it comes after the headers.
     pub called: Vec<String>,
+    /// The only tenants that it may reach: those of the trunks that it can have come by. `None` if it may reach any.
+    pub tenants: Option<Vec<String>>,
     /// Where the INVITE came from, by the socket and whatever its headers say. IPv4 is never mapped into IPv6.
     pub source: SocketAddr,
     /// The W3C `traceparent` header.
@@ -85,11 +87,10 @@ pub struct IncomingCall {
 }
 
 impl IncomingCall {
-    pub(super) fn new(
-        invite: &Request,
-        source: SocketAddr,
-        trunk: Option<&Trunk>,
-    ) -> (Self, oneshot::Receiver<Decision>) {
+    pub(super) fn new(invite: &Request, source: SocketAddr, trunks: &[&Trunk]) -> (Self, oneshot::Receiver<Decision>) {
+        let tenants: Option<Vec<_>> = trunks.iter().map(|trunk| trunk.tenant().map(String::from)).collect();
+        // Among several tenants' trunks, a guess could hand the call to the wrong one's agent.
+        let trunk = trunks.first().copied().filter(|first| trunks.iter().all(|other| other.tenant() == first.tenant()));
         let (decision, decided) = oneshot::channel();
         let address = |name| uri_in(&invite.header_value(name).unwrap_or_default()).to_owned();
         let dialled_user = dialled_user(invite);
@@ -105,6 +106,7 @@ impl IncomingCall {
             to: bare(&address("To")),
             dialled_user,
             called,
+            tenants: tenants.filter(|tenants| !tenants.is_empty()),
             source,
             traceparent: invite.header_value("traceparent"),
             invited_at: Instant::now(),

@@ -104,6 +104,14 @@ impl SipListener {
         self.dialer.clone()
     }
 
+    /// From now on OPTIONS gets 503 whenever `takes_calls` says no, so that a balancer sends calls elsewhere. It must
+    /// not block. Only the first one that is given counts.
+    pub fn answer_probes_by(&self, takes_calls: impl Fn() -> bool + Send + Sync + 'static) {
+        if let Some(stack) = self.dialer.stack.upgrade() {
+            let _ = stack.takes_calls.set(Box::new(takes_calls));
+        }
+    }
+
     /// Its notices since it was opened. Only the first call gives them.
     pub fn take_notices(&mut self) -> Option<mpsc::Receiver<SipNotice>> {
         self.notices.take()

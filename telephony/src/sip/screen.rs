@@ -227,7 +227,7 @@ pub(super) fn fuzz(bytes: &[u8]) {
         }
         Screened::Pass(SipMessage::Request(request)) => {
             gate::Gate::new(now, vec![], vec![login]).judge(now, &request, source.ip());
-            let (call, _) = IncomingCall::new(&request, source, None);
+            let (call, _) = IncomingCall::new(&request, source, &[]);
             let header = |name| call.header(name).unwrap_or_default();
             transfer::News::read(&header("Event"), &header("Subscription-State"), &request.body);
             let reply = timer.accept(now, &request, Reply::new(200));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -42,6 +42,8 @@ pub(super) struct Stack {
     pub trunks: Vec<TrunkLink>,
     /// The open connections.
     pub streams: Mutex<HashMap<(Transport, SocketAddr), Flow>>,
+    /// Whether a new call would be taken.
+    pub takes_calls: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
     /// Calls are to be hung up, and trunks left.
     pub closing: CancellationToken,
     /// Nothing is left to say: connections are to send what they hold and close.
@@ -66,6 +68,7 @@ impl Stack {
             gate: Mutex::new(Gate::new(Instant::now(), config.allowed.clone(), config.logins.clone())),
             trunks: config.trunks.iter().cloned().map(TrunkLink::new).collect(),
             streams: Mutex::default(),
+            takes_calls: OnceLock::new(),
             closing: CancellationToken::new(),
             stopped: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -99,10 +102,15 @@ impl Stack {
 
     /// The trunk that a request came from: by the contact that only it was given, or else by its address.
     pub fn trunk_of(&self, request: &Request, flow: &Flow) -> Option<&TrunkLink> {
+        self.trunks_of(request, flow).first().copied()
+    }
+
+    /// The trunks that a request may have come by. They are several when accounts at one carrier cannot be told apart.
+    pub fn trunks_of(&self, request: &Request, flow: &Flow) -> Vec<&TrunkLink> {
         let at_this_address = || self.trunks.iter().filter(|link| link.leads_to(flow));
         (self.trunks.iter().find(|link| link.is_named_in(&request.uri)))
             .or_else(|| at_this_address().find(|link| link.trunk.user() == Some(&dialled_user(request))))
-            .or_else(|| at_this_address().next())
+            .map_or_else(|| at_this_address().collect(), |link| vec![link])
     }
 
     /// Our socket on this flow. A call's audio is bound to its IP address too.

@@ -100,8 +100,8 @@ impl Switchboard {
 
     fn begin_call(&mut self, key: DialogKey, invite: Transaction, flow: &Flow) {
         let stack = self.stack.clone();
-        let trunk = stack.trunk_of(&invite.original, flow).map(|link| &link.trunk);
-        let encryption = trunk.and_then(|trunk| trunk.encryption).unwrap_or(stack.config.encryption);
+        let trunks: Vec<_> = stack.trunks_of(&invite.original, flow).into_iter().map(|link| &link.trunk).collect();
+        let encryption = trunks.first().and_then(|trunk| trunk.encryption).unwrap_or(stack.config.encryption);
         let read = |body: &[u8]| Remote::parse(body).and_then(|offer| offer.meets(encryption).map(|()| offer));
         if let Err(refusal) = offer_in(&invite.original, read) {
             return self.refuse(invite, refusal);
@@ -115,7 +115,7 @@ impl Switchboard {
                 return self.refuse(invite, Refusal::Busy.reply());
             }
         };
-        let (incoming, decision) = IncomingCall::new(&invite.original, flow.peer, trunk);
+        let (incoming, decision) = IncomingCall::new(&invite.original, flow.peer, &trunks);
         offer.send(incoming);
         let call = call::run(stack, encryption, invite, decision, pending, self.open_dialog(&key));
         self.calls.spawn(async move { (key, call.await) });

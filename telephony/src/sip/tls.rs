@@ -42,6 +42,11 @@ impl TlsIdentity {
         })?;
         Ok(Self(Arc::new(config).into()))
     }
+
+    /// For a listener of another protocol.
+    pub fn acceptor(&self) -> TlsAcceptor {
+        self.0.clone()
+    }
 }
 
 /// The system's authorities, and any more that are named.

@@ -44,7 +44,7 @@ impl Stack {
             },
             Screened::Pass(response) => return self.pass(response, flow).await,
             Screened::Answer(request, reply) => {
-                let reply = self.check_caller(&request, flow).unwrap_or(reply);
+                let reply = self.check_caller(&request, flow).or_else(|| self.fail_probe(&reply)).unwrap_or(reply);
                 Some((request, reply))
             }
             Screened::Malformed(answer) => {
@@ -70,6 +70,12 @@ impl Stack {
             self.media.tally().over_limit.add(is_full.into());
             is_full.then(Reply::busy)
         })
+    }
+
+    /// RFC 3261 §11.2: OPTIONS, the one request that gets a 200 with no state kept, is answered as an INVITE would be.
+    fn fail_probe(&self, reply: &Reply) -> Option<Reply> {
+        let takes_calls = || !self.closing.is_cancelled() && self.takes_calls.get().is_none_or(|ask| ask());
+        (reply.status == 200 && !takes_calls()).then(Reply::busy)
     }
 
     /// The challenge or the refusal for a new call from someone who has not shown that they may make it.
