@@ -12,6 +12,7 @@ use std::sync::Arc;
 use antiphon_agent::AgentFile;
 use antiphon_runtime::{Agent, Call, CallInfo, CallRecord, Control, MessageSink, Node, Shedding};
 pub use desk::Desk;
+use desk::{DeskLine, Seat};
 pub use directory::dial_key;
 use parking_lot::Mutex;
 use redacted::RedactedCopy;
@@ -31,6 +32,8 @@ const FEED_BACKLOG: usize = 4096;
 pub enum Refused {
     #[error("the agent is not ready for calls")]
     NotReady,
+    #[error("the server is stopping")]
+    Draining,
     #[error("the agent is switched off")]
     SwitchedOff,
     #[error("all lines are busy")]
@@ -40,7 +43,7 @@ pub enum Refused {
 }
 
 /// One of the agent's lines, and one of the server's.
-type Lines = [OwnedSemaphorePermit; 2];
+type Lines = (DeskLine, OwnedSemaphorePermit);
 
 /// A call that has a line to itself. It must be given to [`Switchboard::carry`].
 pub struct Admitted {
@@ -55,7 +58,6 @@ pub struct Admitted {
 }
 
 pub struct Switchboard {
-    pub desks: Vec<Desk>,
     pub store: Arc<Store>,
     pub metrics: Arc<Metrics>,
     pub webhooks: Webhooks,
@@ -63,8 +65,12 @@ pub struct Switchboard {
     pub inbox: Arc<dyn MessageSink>,
     pub console: Console,
     pub feed: broadcast::Sender<Arc<str>>,
+    /// No new call is taken.
+    pub draining: CancellationToken,
+    /// Live calls are hung up.
     pub stopping: CancellationToken,
     pub calls: TaskTracker,
+    desks: Mutex<Arc<[Arc<Desk>]>>,
     node: Arc<Node>,
     lines: Arc<Semaphore>,
     /// Of the live calls, by id.
@@ -87,17 +93,19 @@ impl Switchboard {
         let switched_off = store.switched_off()?;
         let desk = |file: AgentFile| {
             let is_on = !switched_off.iter().any(|(tenant, name)| *tenant == file.tenant && *name == file.name);
-            Desk::new(file, is_on, max_calls)
+            Arc::new(Desk::new(file, Seat::new(is_on), max_calls))
         };
+        let stopping = CancellationToken::new();
         Ok(Self {
-            desks: files.into_iter().map(desk).collect(),
+            desks: Mutex::new(files.into_iter().map(desk).collect()),
             store,
             metrics,
             webhooks,
             inbox: Arc::new(inbox),
             console: Console::start(),
             feed: broadcast::Sender::new(FEED_BACKLOG),
-            stopping: CancellationToken::new(),
+            draining: stopping.child_token(),
+            stopping,
             calls: TaskTracker::new(),
             node: Arc::new(node),
             lines: Arc::new(Semaphore::new(max_calls as usize)),
@@ -105,8 +113,31 @@ impl Switchboard {
         })
     }
 
+    /// The agents as they are now. What is kept of this keeps an agent in memory after a reload.
+    pub fn desks(&self) -> Arc<[Arc<Desk>]> {
+        self.desks.lock().clone()
+    }
+
     pub fn is_ready(&self) -> bool {
-        !self.stopping.is_cancelled() && self.desks.iter().all(|desk| desk.agent.get().is_some())
+        !self.draining.is_cancelled() && self.desks().iter().all(|desk| desk.agent.get().is_some())
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.draining.is_cancelled()
+    }
+
+    /// Whether a call would find a line now, but for its agent's own limit and switch.
+    pub fn takes_calls(&self) -> bool {
+        self.is_ready() && self.lines.available_permits() > 0 && self.node.shedding() != Shedding::NewCalls
+    }
+
+    pub fn live_calls(&self) -> usize {
+        self.controls.lock().len()
+    }
+
+    /// Takes up the switches that other servers have stored. It blocks.
+    pub fn follow_switches(&self) -> Result<(), String> {
+        desk::follow_switches(&self.desks(), &self.store)
     }
 
     pub fn node(&self) -> &Node {
@@ -120,7 +151,10 @@ impl Switchboard {
 
     /// The desk's agent, if it can take more work. Its switch is for calls alone.
     pub fn agent_at<'a>(&self, desk: &'a Desk) -> Result<&'a Arc<Agent>, Refused> {
-        let agent = desk.agent.get().filter(|_| !self.stopping.is_cancelled()).ok_or(Refused::NotReady)?;
+        if self.draining.is_cancelled() {
+            return Err(Refused::Draining);
+        }
+        let agent = desk.agent.get().ok_or(Refused::NotReady)?;
         if self.node.shedding() == Shedding::NewCalls { Err(Refused::Overloaded) } else { Ok(agent) }
     }
 
@@ -148,13 +182,14 @@ impl Switchboard {
         if !desk.is_on() {
             return Err(Refused::SwitchedOff);
         }
-        let take = |lines: &Arc<Semaphore>| lines.clone().try_acquire_owned().map_err(|_| Refused::Full);
-        Ok((self.agent_at(desk)?, [take(&desk.lines)?, take(&self.lines)?]))
+        let agent = self.agent_at(desk)?;
+        Ok((agent, desk.take_line().zip(self.lines.clone().try_acquire_owned().ok()).ok_or(Refused::Full)?))
     }
 
     fn count(&self, refused: Refused) {
         self.metrics.call_refused(match refused {
             Refused::NotReady => "not_ready",
+            Refused::Draining => "draining",
             Refused::SwitchedOff => "switched_off",
             Refused::Full => "full",
             Refused::Overloaded => "overloaded",

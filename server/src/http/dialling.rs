@@ -112,7 +112,7 @@ fn key_in(headers: &HeaderMap) -> Result<Option<String>, Problem> {
 async fn place(site: Arc<Site>, asked: CallRequest, key: Option<String>) -> Result<Response, Problem> {
     let desk = site.desk(&asked.agent)?;
     let Some(name) = key else {
-        let (order, admitted) = admit(&site, desk, &asked)?;
+        let (order, admitted) = admit(&site, &desk, &asked)?;
         return Ok(dial(&site, order, admitted));
     };
     let request = fingerprint(&(&desk.file.name, &asked.to, asked.variables(), &asked.keys));
@@ -132,7 +132,7 @@ async fn place(site: Arc<Site>, asked: CallRequest, key: Option<String>) -> Resu
             return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
         }
     }
-    let (order, admitted) = admit(&site, desk, &asked)?;
+    let (order, admitted) = admit(&site, &desk, &asked)?;
     let (Key { tenant, name, request }, id) = (key, admitted.id.clone());
     let claim = site.blocking(move |board| board.store.claim_key(&tenant, &name, &request, &id, Timestamp::now()));
     let problem = match claim.await {
@@ -147,7 +147,7 @@ async fn place(site: Arc<Site>, asked: CallRequest, key: Option<String>) -> Resu
 fn admit(site: &Site, desk: &Desk, asked: &CallRequest) -> Result<(Order, Admitted), Problem> {
     let order = Order::check(site.board.node(), &desk.file, &asked.to, asked.variables(), &asked.keys)?;
     let admitted = site.board.admit(desk, order.info()).map_err(|refused| match refused {
-        Refused::NotReady => Problem::unavailable(refused),
+        Refused::NotReady | Refused::Draining => Problem::unavailable(refused),
         Refused::SwitchedOff => Problem::new(StatusCode::CONFLICT, refused),
         Refused::Full | Refused::Overloaded => Problem::new(StatusCode::TOO_MANY_REQUESTS, refused),
     })?;

@@ -59,7 +59,7 @@ type Shared = State<Arc<Site>>;
 type Routes = OpenApiRouter<Arc<Site>>;
 
 impl Site {
-    fn desk(&self, name: &str) -> Result<&Desk, Problem> {
+    fn desk(&self, name: &str) -> Result<Arc<Desk>, Problem> {
         self.board.named(name).ok_or(Problem::not_found("no agent has this name; see /api/server"))
     }
 

@@ -107,7 +107,7 @@ async fn get_server(State(site): Shared) -> Json<Server> {
     Json(Server {
         version: env!("CARGO_PKG_VERSION"),
         ready: site.board.is_ready(),
-        agents: site.board.desks.iter().map(Agent::from).collect(),
+        agents: site.board.desks().iter().map(|desk| Agent::from(&**desk)).collect(),
         trunks: site.dialer.trunks().into_iter().map(Trunk::from).collect(),
         ice_servers: site.ice_servers.clone(),
         jaeger_url: site.jaeger_url.clone(),
@@ -144,8 +144,8 @@ async fn switch_agent(
     let Path(AgentName { agent }) = name?;
     let desk = site.desk(&agent)?;
     site.blocking(move |board| board.named(&agent).map_or(Ok(()), |desk| desk.switch(&board.store, on))).await?;
-    site.board.console.switched(desk);
-    Ok(Json(desk.into()))
+    site.board.console.switched(&desk);
+    Ok(Json(Agent::from(&*desk)))
 }
 
 /// Prometheus metrics

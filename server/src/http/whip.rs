@@ -58,7 +58,7 @@ async fn start_browser_call(
         began,
         ..CallInfo::default()
     };
-    let admitted = site.board.admit(desk, info).map_err(|refused| {
+    let admitted = site.board.admit(&desk, info).map_err(|refused| {
         // A browser cannot be redirected to a phone, but its user can dial one.
         match desk.file.fallback.number.as_deref().and_then(|uri| uri.strip_prefix("tel:")) {
             Some(number) => Problem::unavailable(format!("{refused}; please call {number}")),

@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::time::Duration;
 
@@ -39,7 +40,7 @@ impl Console {
         let _ = self.0.try_send(Output::Line(line));
     }
 
-    pub fn ready(&self, desks: &[Desk], sip: SocketAddr, web: SocketAddr) {
+    pub fn ready(&self, desks: &[Arc<Desk>], sip: SocketAddr, web: SocketAddr) {
         let dial: Vec<_> = desks.iter().map(|desk| format!("sip:{}@{sip}", desk.file.name)).collect();
         self.say(format!("Ready. Open http://{web} or dial {}", dial.join(" or ")));
         desks.iter().filter(|desk| !desk.is_on()).for_each(|desk| self.switched(desk));

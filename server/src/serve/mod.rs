@@ -55,7 +55,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let routes = http::routes(board.clone(), media, webrtc.clone(), &sip, &args);
     let warming = async {
         warm(&board, &quotas, &args.data).await?;
-        board.console.ready(&board.desks, sip_address, web_address);
+        board.console.ready(&board.desks(), sip_address, web_address);
         std::future::pending().await
     };
     let result = tokio::select! {
@@ -91,7 +91,8 @@ fn stop_signal() -> Result<impl Future<Output = ()>, String> {
 /// An agent whose vendor is down keeps no other from its calls.
 async fn warm(board: &Switchboard, quotas: &Quotas, data: &Path) -> Result<(), Failure> {
     let models = Models::new();
-    let desks = board.desks.iter().map(|desk| warm_desk(board, desk, &models, quotas, data));
+    let desks = board.desks();
+    let desks = desks.iter().map(|desk| warm_desk(board, desk, &models, quotas, data));
     futures_util::future::try_join_all(desks).await.map(drop)
 }
 

@@ -1,5 +1,7 @@
 //! Which agent a telephone number reaches, however the carrier writes it.
 
+use std::sync::Arc;
+
 use crate::switchboard::{Desk, Switchboard, dial_key};
 
 /// A shorter number is an extension, and has to match in full.
@@ -7,11 +9,12 @@ const SHORTEST_NATIONAL: usize = 7;
 const LONGEST_COUNTRY_CODE: usize = 3;
 
 /// The agent for the first of `called` that names one. A number that could be either of two agents' names neither.
-pub fn desk_for<'a>(board: &'a Switchboard, called: &[String]) -> Option<&'a Desk> {
+pub fn desk_for(board: &Switchboard, called: &[String]) -> Option<Arc<Desk>> {
     called.iter().find_map(|dialled| {
         board.named(dialled).or_else(|| {
-            let mut desks = board.desks.iter().filter(|desk| desk.file.numbers.iter().any(|own| is_same(own, dialled)));
-            desks.next().filter(|_| desks.next().is_none())
+            let all = board.desks();
+            let mut desks = all.iter().filter(|desk| desk.file.numbers.iter().any(|own| is_same(own, dialled)));
+            desks.next().filter(|_| desks.next().is_none()).cloned()
         })
     })
 }

@@ -81,12 +81,12 @@ fn decide(call: &IncomingCall, board: &Switchboard) -> Decision {
         came_from: call.header(TRANSFER_HEADER),
         ..CallInfo::default()
     };
-    let refusal = match board.admit(desk, info) {
+    let refusal = match board.admit(&desk, info) {
         Ok(admitted) => return Decision::Answer(Box::new(admitted)),
-        Err(Refused::NotReady | Refused::SwitchedOff) => Refusal::NotReady,
+        Err(Refused::NotReady | Refused::Draining | Refused::SwitchedOff) => Refusal::NotReady,
         Err(Refused::Full | Refused::Overloaded) => Refusal::Busy,
     };
-    board.divert(desk).map_or(Decision::Reject(refusal), |target| Decision::Redirect(target.into()))
+    board.divert(&desk).map_or(Decision::Reject(refusal), |target| Decision::Redirect(target.into()))
 }
 
 fn end_cause(error: AnswerError) -> &'static str {

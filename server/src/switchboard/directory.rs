@@ -1,5 +1,7 @@
 //! Which agent a name or number reaches.
 
+use std::sync::Arc;
+
 use antiphon_agent::AgentFile;
 
 use super::{Desk, Switchboard};
@@ -16,15 +18,16 @@ pub fn dial_key(dialled: &str) -> String {
 
 impl Switchboard {
     /// The agent with this name or number.
-    pub fn named(&self, dialled: &str) -> Option<&Desk> {
+    pub fn named(&self, dialled: &str) -> Option<Arc<Desk>> {
         let key = dial_key(dialled);
         let answers_to = |file: &AgentFile| file.numbers.iter().chain([&file.name]).any(|own| dial_key(own) == key);
-        self.desks.iter().find(|desk| answers_to(&desk.file))
+        self.desks().iter().find(|desk| answers_to(&desk.file)).cloned()
     }
 
     /// Who takes a call to an unknown user: the first agent, unless that could hand it to the wrong tenant.
-    pub fn default_desk(&self) -> Option<&Desk> {
-        self.desks.first().filter(|first| self.desks.iter().all(|desk| desk.file.tenant == first.file.tenant))
+    pub fn default_desk(&self) -> Option<Arc<Desk>> {
+        let desks = self.desks();
+        desks.first().filter(|first| desks.iter().all(|desk| desk.file.tenant == first.file.tenant)).cloned()
     }
 }
 

@@ -75,7 +75,7 @@ async fn complete_chat(State(site): Shared, headers: HeaderMap, body: Body) -> R
     let desk = site.board.named(&request.model).ok_or_else(unknown)?;
     request.model.clone_from(&desk.file.name);
     let agent =
-        site.board.agent_at(desk).map_err(|_| Refusal::unavailable("the agent is not ready, or is overloaded"))?;
+        site.board.agent_at(&desk).map_err(|_| Refusal::unavailable("the agent is not ready, or is overloaded"))?;
     let busy = |_| Refusal::unavailable(format!("{MOST_AT_ONCE} replies are being written already"));
     let place = site.completions.places.clone().try_acquire_owned().map_err(busy)?;
 

@@ -27,7 +27,8 @@ struct Model {
 /// The agents, as OpenAI lists models
 #[utoipa::path(get, path = "/v1/models", responses((status = 200, description = "The list", body = ModelList)))]
 pub(super) async fn list_models(State(site): Shared) -> Json<ModelList> {
-    let files = site.board.desks.iter().map(|desk| &desk.file);
+    let desks = site.board.desks();
+    let files = desks.iter().map(|desk| &desk.file);
     let models =
         files.map(|file| Model { id: file.name.clone(), object: "model", created: 0, owned_by: file.tenant.clone() });
     Json(ModelList { object: "list", data: models.collect() })

@@ -72,9 +72,9 @@ async fn twilio_voice_of_agent(agent: Name, hook: Hook) -> Result<Twiml, Problem
 }
 
 /// The line is taken here, while Twilio can still be told to send the call elsewhere.
-fn answer(hook: &Hook, desk: Option<&Desk>) -> Result<Twiml, Problem> {
+fn answer(hook: &Hook, desk: Option<Arc<Desk>>) -> Result<Twiml, Problem> {
     let (twilio, base) = (hook.twilio.clone(), hook.base.clone());
-    let (board, desk) = (&hook.twilio.board, hook.twilio.known(desk)?);
+    let (board, desk) = (&hook.twilio.board, &hook.twilio.known(desk)?);
     let info = call_info(desk, hook.field("CallSid"), hook.field("From"), hook.field("To"), &hook.query);
     let call = hook.field("CallSid").to_owned();
     let Ok(admitted) = board.admit(desk, info) else {
@@ -117,7 +117,7 @@ async fn twilio_stream(agent: Name, upgrade: Upgrade) -> Result<Response, Proble
             let (from, to) =
                 (parameters.get("From").map_or("", String::as_str), parameters.get("To").unwrap_or(&agent));
             let admit = |desk: &Desk| twilio.board.admit(desk, call_info(desk, call, from, to, parameters)).ok();
-            match twilio.board.named(&agent).and_then(admit) {
+            match twilio.board.named(&agent).and_then(|desk| admit(&desk)) {
                 Some(admitted) => {
                     twilio.board.carry(admitted, async { Ok(Session::open(twilio.clone(), base, socket)) }, None).await;
                 }
@@ -156,7 +156,7 @@ async fn twilio_call_news(ticket: Name, hook: Hook) -> Result<Twiml, Problem> {
 }
 
 impl Twilio {
-    fn known<'a>(&self, desk: Option<&'a Desk>) -> Result<&'a Desk, Problem> {
+    fn known(&self, desk: Option<Arc<Desk>>) -> Result<Arc<Desk>, Problem> {
         desk.ok_or_else(|| {
             self.board.metrics.call_refused("not_found");
             Problem::not_found("no agent has this name or number")
