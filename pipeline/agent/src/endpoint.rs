@@ -31,8 +31,8 @@ pub(crate) struct Service {
 pub(crate) struct Vendor {
     /// `None` where each user has an address and models of their own.
     pub host: Option<&'static str>,
-    /// `ws` or `http`, without the `s` of TLS.
-    pub scheme: &'static str,
+    /// `ws` or `http`, without the `s` of TLS. `None` for a provider that the program has added.
+    pub scheme: Option<&'static str>,
     /// Where its key usually is.
     pub variable: &'static str,
     pub has_body: bool,
@@ -51,13 +51,13 @@ impl Service {
         if let Some(vendor) = self.vendor {
             let mut url = section.read("url", |field| vendor.url(field))?.flatten();
             endpoint.watch = vendor.watch(section, &mut url)?;
-            if vendor.host.is_none() && (url.is_none() || endpoint.model.is_none()) {
+            if vendor.host.is_none() && vendor.scheme.is_some() && (url.is_none() || endpoint.model.is_none()) {
                 let cause =
                     format!("`{}` needs `url` and `model`, since this provider has no usual ones", section.name);
                 return Err(section.error(cause));
             }
             endpoint.extra = vendor.extra(section)?;
-            let at_vendor = url.as_ref().is_none_or(|url| url.host_str() == vendor.host);
+            let at_vendor = vendor.host.is_some() && url.as_ref().is_none_or(|url| url.host_str() == vendor.host);
             let own_header = |name: &String| KEY_HEADERS.contains(&name.to_lowercase().as_str());
             endpoint.key = vendor.key(section, at_vendor && !endpoint.extra.headers.keys().any(own_header))?;
             endpoint.url = url.map(String::from);
@@ -70,13 +70,14 @@ impl Vendor {
     // A URL can carry a token, so no error repeats it.
     fn url(&self, field: &Field<'_>) -> Result<Option<Url>> {
         let Some(text) = field.optional_text()? else { return Ok(None) };
-        let (plain, secure) = (self.scheme, format!("{}s", self.scheme));
+        let plain = self.scheme.unwrap_or("http");
+        let secure = format!("{plain}s");
         let Some((written, _)) = text.split_once("://") else {
             return Err(field.error(format_args!("has no scheme; start it with {secure}:// or {plain}://")));
         };
         let url = Url::parse(&text).map_err(|cause| field.error(format_args!("is not a URL: {cause}")))?;
         let at_vendor = self.host.is_some() && url.host_str() == self.host;
-        if url.scheme() != secure && (url.scheme() != plain || at_vendor) {
+        if self.scheme.is_some() && url.scheme() != secure && (url.scheme() != plain || at_vendor) {
             let meant =
                 if at_vendor || url.scheme().ends_with("ps") || url.scheme() == "wss" { &secure } else { plain };
             return Err(field.error(format_args!("cannot start with {written}://; did you mean {meant}://?")));

@@ -8,6 +8,7 @@ mod calls_out;
 mod duration;
 mod endpoint;
 mod error;
+pub mod extensions;
 mod field;
 mod file;
 mod gateway;

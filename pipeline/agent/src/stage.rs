@@ -7,9 +7,11 @@ use std::time::Duration;
 use antiphon_core::StandbyWhen;
 use antiphon_providers::Endpoint;
 
+pub(crate) use self::providers::LOCAL;
 pub use self::providers::{LlmProvider, SttProvider, TtsProvider};
 use crate::endpoint::{self, Service};
 use crate::error::Result;
+use crate::extensions;
 use crate::section::Section;
 
 const MAX_STANDBYS: usize = 8;
@@ -51,6 +53,9 @@ pub(crate) struct StageRules<P: 'static> {
     own_keys: &'static [&'static str],
     /// The first is the default.
     providers: &'static [(&'static str, (P, Service))],
+    /// The names of those that the program has added.
+    added: fn() -> Vec<&'static str>,
+    added_as: fn(&'static str) -> P,
     /// Who fills the stage when it names nobody and the LLM hears and speaks for itself.
     speech_to_speech: Option<P>,
     embedded_standby: StandbyWhen,
@@ -61,6 +66,8 @@ pub(crate) const STT: StageRules<SttProvider> = StageRules {
     timeout: Duration::from_secs(3),
     own_keys: &[],
     providers: providers::STT,
+    added: extensions::stt_names,
+    added_as: SttProvider::Added,
     speech_to_speech: Some(SttProvider::OpenAiRealtime),
     embedded_standby: StandbyWhen::Late,
 };
@@ -70,6 +77,8 @@ pub(crate) const LLM: StageRules<LlmProvider> = StageRules {
     timeout: Duration::from_secs(8),
     own_keys: &["max_tokens"],
     providers: providers::LLM,
+    added: extensions::llm_names,
+    added_as: LlmProvider::Added,
     speech_to_speech: None,
     // Its answers are much worse than a hosted model's: a little lateness is the better bargain.
     embedded_standby: StandbyWhen::Failed,
@@ -80,6 +89,8 @@ pub(crate) const TTS: StageRules<TtsProvider> = StageRules {
     timeout: Duration::from_secs(5),
     own_keys: &[],
     providers: providers::TTS,
+    added: extensions::tts_names,
+    added_as: TtsProvider::Added,
     speech_to_speech: Some(TtsProvider::OpenAiRealtime),
     embedded_standby: StandbyWhen::Late,
 };
@@ -130,8 +141,10 @@ impl<P: Copy> StageRules<P> {
 
     /// Reads one provider and its settings.
     pub fn choice(&self, section: &Section<'_>) -> Result<(Choice<P>, Service)> {
+        let added = (self.added)().into_iter().map(|name| (name, ((self.added_as)(name), providers::ADDED)));
+        let known: Vec<_> = added.chain(self.providers.iter().copied()).collect();
         let (provider, service) =
-            section.read("provider", |field| field.choice(self.providers))?.unwrap_or(self.providers[0].1);
+            section.read("provider", |field| field.choice(&known))?.unwrap_or(self.providers[0].1);
         let hosted_keys = if service.vendor.is_some() { endpoint::HOSTED_KEYS } else { &[] };
         let foreign =
             |key: &str| endpoint::KEYS.contains(&key) && !service.keys.contains(&key) && !hosted_keys.contains(&key);

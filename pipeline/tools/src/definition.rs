@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Grant, Picking, Statement, Step};
+use crate::{Function, Grant, Picking, Statement, Step};
 
 /// An agent's tools, and what they run on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -78,6 +78,8 @@ pub enum Action {
         /// What is kept of its result.
         picking: Picking,
     },
+    /// Calls a function of this program, and keeps this of its result.
+    Function(Function, Picking),
 }
 
 /// What SQL tools run on.

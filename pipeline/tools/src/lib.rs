@@ -1,10 +1,11 @@
-//! Runs an agent's SQL, HTTP and MCP tools.
+//! Runs an agent's SQL, HTTP, MCP and Rust tools.
 //!
 //! A [`Toolset`] is plain data, read from the agent file. A [`Toolbox`] runs its tools by name. A run never fails: it
 //! ends in an [`Outcome`], whose [`Branch`] says what happened.
 
 mod arguments;
 mod definition;
+mod function;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod http;
@@ -21,6 +22,7 @@ mod toolbox;
 
 pub use arguments::{Context, FACTS, VARIABLES};
 pub use definition::{Action, Argument, Database, Hidden, McpServer, Script, Tool, Toolset};
+pub use function::{Function, ToolFailure, ToolRun};
 pub use outcome::{Branch, Outcome, Row};
 pub use path::Path;
 pub use picking::Picking;

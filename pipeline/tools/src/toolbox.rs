@@ -9,10 +9,11 @@ use jiff::civil::DateTime;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::arguments::{Schemas, clock};
+use crate::function::Reading;
 use crate::mcp::{Call, Mcp};
 use crate::sql::{Postgres, Sqlite, Transaction};
 use crate::steps::Web;
-use crate::{Action, Context, Database, Outcome, Row, Step, Tool, Toolset};
+use crate::{Action, Context, Database, Outcome, Row, Step, Tool, ToolRun, Toolset};
 
 /// How long after a tool's timeout a database may still say how its transaction ended.
 pub(crate) const GRACE: Duration = Duration::from_secs(1);
@@ -139,6 +140,7 @@ impl Toolbox {
                 steps.iter().filter_map(Step::request).try_for_each(|request| self.web.warm(request))
             }
             Action::Mcp { server, tool: remote, .. } => self.server(server)?.warm(tool, remote).await,
+            Action::Function(..) => Ok(()),
         }
     }
 
@@ -171,6 +173,10 @@ impl Toolbox {
                     zone: values.zone,
                 };
                 self.server(server)?.call(call, deadline).await
+            }
+            Action::Function(function, picking) => {
+                let run = ToolRun::new(arguments, call, &values);
+                function.run(run, Reading { picking, values: &values, writes }, deadline).await
             }
         })
     }

@@ -24,7 +24,7 @@ impl Vendor {
             }
         }
         Ok(Watch {
-            usual_address: self.host.map(|host| format!("{}s://{host}", self.scheme)),
+            usual_address: self.host.zip(self.scheme).map(|(host, scheme)| format!("{scheme}s://{host}")),
             regions: regions.into_iter().map(String::from).collect(),
             health: section.get("health").map(|_| health(section)).transpose()?,
         })

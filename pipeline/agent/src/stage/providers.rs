@@ -17,6 +17,8 @@ pub enum SttProvider {
     OpenAi,
     /// The LLM itself.
     OpenAiRealtime,
+    /// One that the program has added, by its name.
+    Added(&'static str),
 }
 
 /// Who can write replies.
@@ -38,6 +40,8 @@ pub enum LlmProvider {
     Anthropic,
     /// OpenAI Realtime, which hears and speaks too.
     OpenAiRealtime,
+    /// One that the program has added, by its name.
+    Added(&'static str),
 }
 
 /// Who can speak.
@@ -55,10 +59,14 @@ pub enum TtsProvider {
     OpenAi,
     /// The LLM itself.
     OpenAiRealtime,
+    /// One that the program has added, by its name.
+    Added(&'static str),
 }
 
+pub(crate) const LOCAL: &str = "local";
+
 pub(super) const STT: &[(&str, (SttProvider, Service))] = &[
-    ("local", (SttProvider::Local, embedded(&["model", "language"]))),
+    (LOCAL, (SttProvider::Local, embedded(&["model", "language"]))),
     ("deepgram", (SttProvider::Deepgram, hosted(DEEPGRAM, LISTENS))),
     ("deepgram-flux", (SttProvider::DeepgramFlux, hosted(DEEPGRAM, LISTENS))),
     ("assemblyai", (SttProvider::AssemblyAi, hosted(ASSEMBLYAI, LISTENS))),
@@ -66,23 +74,26 @@ pub(super) const STT: &[(&str, (SttProvider, Service))] = &[
 ];
 
 pub(super) const LLM: &[(&str, (LlmProvider, Service))] = &[
-    ("local", (LlmProvider::Local, embedded(&["model"]))),
+    (LOCAL, (LlmProvider::Local, embedded(&["model"]))),
     ("openai", (LlmProvider::OpenAi, hosted(OPENAI, CHATS))),
     ("groq", (LlmProvider::Groq, hosted(http("api.groq.com", "GROQ_API_KEY"), CHATS))),
     ("azure", (LlmProvider::Azure, hosted(USERS_OWN, CHATS))),
     ("dynamo", (LlmProvider::Dynamo, hosted(USERS_OWN, CHATS))),
     ("gemini", (LlmProvider::Gemini, hosted(http("generativelanguage.googleapis.com", "GEMINI_API_KEY"), CHATS))),
     ("anthropic", (LlmProvider::Anthropic, hosted(http("api.anthropic.com", "ANTHROPIC_API_KEY"), CHATS))),
-    ("openai-realtime", (LlmProvider::OpenAiRealtime, hosted(Vendor { scheme: "ws", ..OPENAI }, CONVERSES))),
+    ("openai-realtime", (LlmProvider::OpenAiRealtime, hosted(Vendor { scheme: Some("ws"), ..OPENAI }, CONVERSES))),
 ];
 
 pub(super) const TTS: &[(&str, (TtsProvider, Service))] = &[
-    ("local", (TtsProvider::Local, embedded(&["model", "voice"]))),
+    (LOCAL, (TtsProvider::Local, embedded(&["model", "voice"]))),
     ("cartesia", (TtsProvider::Cartesia, hosted(socket("api.cartesia.ai", "CARTESIA_API_KEY"), SPEAKS_ANY))),
     ("elevenlabs", (TtsProvider::ElevenLabs, hosted(socket("api.elevenlabs.io", "ELEVENLABS_API_KEY"), SPEAKS_ANY))),
     ("deepgram", (TtsProvider::Deepgram, hosted(DEEPGRAM, SPEAKS))),
     ("openai", (TtsProvider::OpenAi, hosted(OPENAI, SPEAKS))),
 ];
+
+/// It may have any address, or none.
+pub(super) const ADDED: Service = hosted(Vendor { scheme: None, ..USERS_OWN }, CONVERSES);
 
 const LISTENS: &[&str] = &["url", "key", "model", "language", "keyterms", "extra"];
 const CHATS: &[&str] = &["url", "key", "model", "extra"];
@@ -96,11 +107,11 @@ const ASSEMBLYAI: Vendor = Vendor { has_body: false, ..socket("streaming.assembl
 const USERS_OWN: Vendor = Vendor { host: None, ..http("", "") };
 
 const fn http(host: &'static str, variable: &'static str) -> Vendor {
-    Vendor { host: Some(host), scheme: "http", variable, has_body: true }
+    Vendor { host: Some(host), scheme: Some("http"), variable, has_body: true }
 }
 
 const fn socket(host: &'static str, variable: &'static str) -> Vendor {
-    Vendor { scheme: "ws", ..http(host, variable) }
+    Vendor { scheme: Some("ws"), ..http(host, variable) }
 }
 
 const fn hosted(vendor: Vendor, keys: &'static [&'static str]) -> Service {

@@ -13,12 +13,14 @@ use antiphon_tools::{Action, Path, Picking, Tool, Toolset};
 
 use self::arguments::Names;
 use crate::error::{Result, nearest, one_of};
+use crate::extensions;
 use crate::field::Field;
 use crate::section::Section;
 
 const KEYS: &[&str] = &["description", "arguments", "writes", "flows_only", "timeout"];
 /// The key that makes a tool of each kind, then the other keys of that kind.
-const KINDS: [&[&str]; 4] = [&["sql"], http::KEYS, &["steps"], &["mcp", "tool", "rows", "pick"]];
+const KINDS: [&[&str]; 5] =
+    [&["sql"], http::KEYS, &["steps"], &["mcp", "tool", "rows", "pick"], &["function", "rows", "pick"]];
 /// What the LLM is offered besides the agent's own tools.
 const BUILT_IN: [&str; 4] = ["hang_up", "transfer", "start_flow", "answer_question"];
 /// OpenAI takes 128, the built-in ones included.
@@ -38,7 +40,7 @@ pub(crate) fn read(top: &Section<'_>) -> Result<Toolset> {
         let section = field.section()?.only(&[KEYS, &KINDS.concat()].concat())?;
         let mut kinds = KINDS.iter().filter_map(|keys| Some((section.get(keys[0])?, *keys)));
         let (Some((kind, keys)), None) = (kinds.next(), kinds.next()) else {
-            return Err(field.error("needs exactly one of `sql`, `url`, `steps` or `mcp`"));
+            return Err(field.error("needs exactly one of `sql`, `url`, `steps`, `mcp` or `function`"));
         };
         if let Some((_, stray)) = section.fields().find(|(key, _)| !KEYS.contains(key) && !keys.contains(key)) {
             return Err(stray.error(format_args!("does not go with `{}`; remove it", keys[0])));
@@ -59,6 +61,16 @@ pub(crate) fn read(top: &Section<'_>) -> Result<Toolset> {
                 let writes = steps.iter().any(|step| step.writes);
                 let columns = steps.last().and_then(|step| step.columns.clone());
                 (Action::Http(steps), writes, columns)
+            }
+            "function" => {
+                let known = extensions::functions();
+                if known.is_empty() {
+                    return Err(kind.error("names Rust code, and this program has none; run the program that adds it"));
+                }
+                let picking = picking(&section)?;
+                let columns = picking.columns();
+                names.use_all();
+                (Action::Function(kind.choice(&known)?.clone(), picking), true, columns)
             }
             _ => {
                 let known: Vec<_> = servers.keys().map(String::as_str).collect();

@@ -163,7 +163,8 @@ fn shown(tool: &Tool, arguments: &Row, outcome: &Outcome) -> Value {
 fn result(tool: &Tool, outcome: &Outcome, mut room: usize) -> Row {
     let mut result = Row::from_iter([("result".into(), outcome.name().into())]);
     // Any other error is about our machines, and is for the log.
-    let is_the_tools_own = outcome.branch != Branch::Error || matches!(tool.action, Action::Mcp { .. });
+    let is_the_tools_own =
+        outcome.branch != Branch::Error || matches!(tool.action, Action::Mcp { .. } | Action::Function(..));
     if outcome.unsure {
         result.insert("why".into(), "It may or may not have happened. Say that you could not confirm it.".into());
     } else if let Some(detail) = outcome.detail.clone().filter(|_| is_the_tools_own) {

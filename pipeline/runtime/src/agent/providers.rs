@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use antiphon_agent::{Choice, LlmProvider, SttProvider, TtsProvider};
+use antiphon_agent::{Choice, LlmProvider, SttProvider, TtsProvider, extensions};
 use antiphon_local::{Models, OtherLanguage};
 use antiphon_providers::{
     AssemblyAi, Deepgram, DeepgramFlux, HostedLlm, HostedTts, Llm, OpenAiRealtime, OpenAiTranscription, ProviderError,
@@ -23,6 +23,7 @@ pub(crate) async fn stt(
         SttProvider::AssemblyAi => Arc::new(AssemblyAi::new(endpoint)?),
         SttProvider::OpenAi => Arc::new(OpenAiTranscription::new(endpoint)?),
         SttProvider::OpenAiRealtime => Arc::new(OpenAiRealtime::new(endpoint)?),
+        SttProvider::Added(name) => extensions::make_stt(name, endpoint)?,
     })
 }
 
@@ -37,6 +38,7 @@ pub(crate) async fn llm(choice: &Choice<LlmProvider>, models: &Models) -> Result
         LlmProvider::Gemini => Arc::new(HostedLlm::gemini(endpoint)?),
         LlmProvider::Anthropic => Arc::new(HostedLlm::anthropic(endpoint)?),
         LlmProvider::OpenAiRealtime => Arc::new(OpenAiRealtime::new(endpoint)?),
+        LlmProvider::Added(name) => extensions::make_llm(name, endpoint)?,
     })
 }
 
@@ -53,5 +55,6 @@ pub(crate) async fn tts(choice: &Choice<TtsProvider>, models: &Models) -> Result
         TtsProvider::Deepgram => Arc::new(HostedTts::aura(endpoint)?),
         TtsProvider::OpenAi => Arc::new(HostedTts::openai(endpoint)?),
         TtsProvider::OpenAiRealtime => Arc::new(OpenAiRealtime::new(endpoint)?),
+        TtsProvider::Added(name) => extensions::make_tts(name, endpoint)?,
     })
 }
