@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = "data", env = "ANTIPHON_DATA")]
     pub data: PathBuf,
     /// The most calls at once. More get a 503.
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub max_calls: u32,
     /// Add a span for every RTP packet.
     #[arg(long)]
