@@ -2,6 +2,7 @@
 
 pub mod chat;
 pub mod collector;
+pub mod counting;
 pub mod harness;
 pub mod jaeger;
 pub mod mocks;

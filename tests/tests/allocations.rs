@@ -3,7 +3,6 @@
 //!
 //! The allocator is the whole process's, so this file holds one test.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -14,6 +13,7 @@ use antiphon_audio::{FRAME, SampleRate, first_audible};
 use antiphon_phone::{G722, G722Encoder, Key, OPUS, PCMU, Phone, SUITE, eventually, to_g722, to_mu_law};
 use antiphon_runtime::{Agent, Call, CallInfo, Delays, Models, Node, Update};
 use antiphon_telephony::{Media, SipListener};
+use antiphon_tests::counting::Counting;
 use antiphon_tests::harness::{repository, speech};
 use antiphon_tests::mocks::{Interims, Script, Vendors};
 
@@ -32,23 +32,9 @@ thread_local! {
     static IS_COUNTED: bool = SERVER_STARTED.load(Relaxed);
 }
 
-struct Counting;
-
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every request is passed on to the system's allocator unchanged. Growing goes through `alloc` by default.
-#[allow(unsafe_code, reason = "an allocator cannot be written without it")]
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(IS_COUNTED.with(|&counted| u64::from(counted)), Relaxed);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
+static ALLOCATOR: Counting =
+    Counting(|| _ = ALLOCATIONS.fetch_add(IS_COUNTED.with(|&counted| u64::from(counted)), Relaxed));
 
 async fn serve(file: AgentFile, mut listener: SipListener) {
     let data = tempfile::tempdir().unwrap();

@@ -1,6 +1,5 @@
 //! No hosted recogniser's client allocates for each frame. `allocations.rs` shows it of a whole call, with one of them.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use antiphon_audio::{Frame, SampleRate};
 use antiphon_providers::{
     AssemblyAi, DeepgramFlux, Endpoint, OpenAiRealtime, OpenAiTranscription, Secret, Stt, SttInput,
 };
+use antiphon_tests::counting::Counting;
 use antiphon_tests::mocks::{Interims, Script, Vendors};
 
 /// So many frames in a row must allocate nothing. Buffers grow until they fit, so a clean run is waited for.
@@ -19,23 +19,8 @@ thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
 }
 
-struct Counting;
-
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every request is passed on to the system's allocator unchanged. Growing goes through `alloc` by default.
-#[allow(unsafe_code, reason = "an allocator cannot be written without it")]
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
+static ALLOCATOR: Counting = Counting(|| ALLOCATIONS.set(ALLOCATIONS.get() + 1));
 
 #[tokio::test]
 async fn speech_is_sent_without_allocating() {
