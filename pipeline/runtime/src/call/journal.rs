@@ -63,6 +63,7 @@ impl Journal {
             sip_call_id: info.sip_call_id,
             agent: agent.file.name.clone(),
             tenant: agent.file.tenant.clone(),
+            node: None,
             agent_file: std::path::absolute(&agent.file.path).ok().map(|path| path.to_string_lossy().into_owned()),
             agent_hash: Some(agent.file.hash.clone()),
             transport: info.transport.to_owned(),

@@ -42,6 +42,8 @@ pub struct CallRecord {
     pub agent: String,
     /// Who owns the agent.
     pub tenant: String,
+    /// In a cluster, the node that carried it, as `NAME#RUN`.
+    pub node: Option<String>,
     /// Where the agent's file was.
     pub agent_file: Option<String>,
     /// The SHA-256 of that file and all that it includes, in hex.
