@@ -13,11 +13,14 @@ mod pretrained;
 #[cfg(test)]
 mod reference;
 mod scheduler;
+mod spent;
 mod whisper;
 
 use antiphon_providers::{FailureKind, ProviderError, ProviderInfo};
 pub use models::Models;
 pub use ner::{Entity, NameFinder};
+pub use scheduler::model_threads;
+pub use spent::{TimeSpent, time_spent};
 pub use whisper::OtherLanguage;
 
 /// The provider's name in an agent file.

@@ -4,21 +4,29 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Instant;
 
 use antiphon_providers::{FailureKind, Job, ProviderError, Urgency};
+use cpu_time::ThreadTime;
 use parking_lot::Mutex;
 use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tokio::sync::oneshot;
 
-use crate::NAME;
+use crate::{NAME, spent};
 
 /// Small products do not gain from more threads than this.
 const MOST_THREADS: usize = 8;
+
+/// How many threads the embedded models run on.
+pub fn model_threads() -> usize {
+    static THREADS: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS));
+    *THREADS
+}
 
 /// The kind of work. At equal urgency, the one nearest to the caller's ear goes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -146,8 +154,7 @@ pub struct Scheduler {
 impl Scheduler {
     /// Starts the threads.
     pub fn start() -> Result<Self, ProviderError> {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
-        let pool = Arc::new(rten::ThreadPool::with_num_threads(threads));
+        let pool = Arc::new(rten::ThreadPool::with_num_threads(model_threads()));
         let (queue, arrivals) = channel();
         let scheduler = Self { queue, pool: pool.clone() };
         // The loop runs inside the pool, so that a step begins with no hand-over between threads.
@@ -228,7 +235,10 @@ fn serve(arrivals: &Receiver<Option<Task>>) {
         let task = &mut tasks[index];
         task.alarm.ready.swap(false, Ordering::AcqRel);
         let waker = Waker::from(task.alarm.clone());
+        // CPU time, unlike the clock's, does not grow when other programs crowd the machine.
+        let ((need, stage), began) = (task.priority.rank(now), ThreadTime::now());
         let step = catch_unwind(AssertUnwindSafe(|| task.work.as_mut().poll(&mut Context::from_waker(&waker))));
+        spent::count(stage, need == Need::Partial, began.elapsed() * model_threads() as u32);
         if !matches!(step, Ok(Poll::Pending)) {
             tasks.remove(index);
         }

@@ -3,12 +3,12 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use antiphon_core::{Overload, Shedding};
+use antiphon_core::{Overload, Shedding, Stage};
 use parking_lot::Mutex;
 
-use crate::Dial;
 use crate::clock::Clock;
 use crate::returns::Returns;
+use crate::{Agent, Dial};
 
 /// Faults for tests, in the two stages that no provider can make late.
 #[derive(Clone, Copy, Debug, Default)]
@@ -17,6 +17,29 @@ pub struct Delays {
     pub dispatch: Duration,
     /// Added before each clip's first packet.
     pub rtp: Duration,
+}
+
+/// Which of an agent's stages run on the node's own CPU while no standby is needed.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct EmbeddedUse {
+    /// Its recogniser does.
+    pub stt: bool,
+    /// Its LLM does.
+    pub llm: bool,
+    /// Its voice does.
+    pub tts: bool,
+    /// Some of its replies come from its file.
+    pub is_scripted: bool,
+}
+
+impl Agent {
+    /// What its calls ask of the embedded models.
+    pub fn embedded_use(&self) -> EmbeddedUse {
+        let is_embedded = |stage| self.provider(stage, 0).is_some_and(|provider| provider.embedded);
+        let [stt, llm, tts] = [Stage::Stt, Stage::Ttft, Stage::Tts].map(is_embedded);
+        EmbeddedUse { stt, llm, tts, is_scripted: self.is_scripted() }
+    }
 }
 
 /// Settings and load that belong to the server, not to an agent.
