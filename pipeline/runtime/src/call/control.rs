@@ -53,12 +53,21 @@ pub struct Control {
     orders: mpsc::Sender<Order>,
     answered: Arc<AtomicBool>,
     cancelled: CancellationToken,
+    has_panicked: Arc<AtomicBool>,
 }
 
 impl Control {
     pub(super) fn open() -> (Self, mpsc::Receiver<Order>) {
         let (orders, received) = mpsc::channel(COMMAND_QUEUE);
-        (Self { orders, answered: Arc::default(), cancelled: CancellationToken::new() }, received)
+        (
+            Self {
+                orders,
+                answered: Arc::default(),
+                cancelled: CancellationToken::new(),
+                has_panicked: Arc::default(),
+            },
+            received,
+        )
     }
 
     pub(super) fn on_answered(&self) {
@@ -102,9 +111,16 @@ impl Control {
         if self.orders.is_closed() { Err(ControlError::Ended) } else { Ok(()) }
     }
 
-    /// Resolves once the call is to end at once.
-    pub async fn cancelled(&self) {
+    /// Ends the call at once, since some of its work has panicked.
+    pub fn break_off(&self) {
+        self.has_panicked.store(true, Ordering::Release);
+        self.cancelled.cancel();
+    }
+
+    /// Resolves once the call is to end at once, with the cause for its record.
+    pub async fn cancelled(&self) -> &'static str {
         self.cancelled.cancelled().await;
+        if self.has_panicked.load(Ordering::Acquire) { "internal_error" } else { "agent_hung_up" }
     }
 
     async fn send(&self, command: Command) -> Result<(), ControlError> {

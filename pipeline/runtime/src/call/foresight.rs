@@ -66,7 +66,8 @@ impl Running {
         match &self.foresight.model {
             Some(model) if self.may_speculate => {
                 let forecast = forecast(&self.agent, model, state);
-                self.foresight.forecast = forecast.map(|forecast| AbortOnDropHandle::new(tokio::spawn(forecast)));
+                self.foresight.forecast =
+                    forecast.map(|forecast| AbortOnDropHandle::new(antiphon_providers::spawn_in_call(forecast)));
             }
             Some(model) => model.stop_speculating(),
             None => {}
@@ -75,7 +76,7 @@ impl Running {
             && let Some(book) = self.voices.phrase_book().filter(|_| self.may_speculate && !self.agent.stt.is_empty())
             && self.foresight.rehearsed.replace(author) != Some(author)
         {
-            let rehearsal = tokio::spawn(rehearse(self.agent.clone(), state, book));
+            let rehearsal = antiphon_providers::spawn_in_call(rehearse(self.agent.clone(), state, book));
             self.foresight.rehearsal = Some(AbortOnDropHandle::new(rehearsal));
         }
     }

@@ -124,7 +124,7 @@ impl Link for AttemptLink {
         let sent = dispatch.send(self.job.clone(), self.agent.responder.now()).await;
         let Ok(reply) = sent.inspect_err(|error| tracing::warn!("{error}")) else { return events };
         let (relay, dropped) = (relay(reply, relayed, self.reporter.clone(), self.clock), self.cues.dropped.clone());
-        *self.relay.lock() = Some(AbortOnDropHandle::new(tokio::spawn(async move {
+        *self.relay.lock() = Some(AbortOnDropHandle::new(antiphon_providers::spawn_in_call(async move {
             dropped.run_until_cancelled(relay).await;
         })));
         events

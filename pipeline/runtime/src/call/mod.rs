@@ -162,7 +162,7 @@ impl Call {
         let mut stop = std::pin::pin!(async {
             tokio::select! {
                 () = shutdown => "server_stopped",
-                () = control.cancelled() => "agent_hung_up",
+                cause = control.cancelled() => cause,
             }
         });
         let keys = std::mem::take(&mut self.info.keys);

@@ -91,7 +91,7 @@ impl PhraseBook {
             }
             Some(())
         };
-        tokio::spawn(async move {
+        antiphon_providers::spawn_in_call(async move {
             tokio::select! {
                 () = sort => {}
                 _ = pass_on => {}

@@ -34,7 +34,7 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn start(path: PathBuf, rate: SampleRate, spoken_rate: SampleRate, began: Instant) -> Self {
         let (disk, runs) = mpsc::channel(DISK_QUEUE);
-        let writer = tokio::spawn(async move {
+        let writer = antiphon_providers::spawn_in_call(async move {
             let result = write(&path, rate, runs).await;
             result.inspect_err(|error| tracing::warn!("cannot write the recording {}: {error}", path.display())).is_ok()
         });

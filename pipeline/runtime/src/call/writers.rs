@@ -83,7 +83,7 @@ impl Writers {
         let partial = conversation.last().filter(|said| said.speaker == Speaker::Caller);
         if let Some(partial) = partial.filter(|_| self.agent.responder.routes_by_meaning()) {
             let (agent, words) = (self.agent.clone(), partial.text.clone());
-            let foreseeing = tokio::spawn(async move { agent.responder.foresee(&words).await });
+            let foreseeing = antiphon_providers::spawn_in_call(async move { agent.responder.foresee(&words).await });
             self.foreseeing = Some(AbortOnDropHandle::new(foreseeing));
         }
         self.session.read_ahead(request::history(conversation));
@@ -111,7 +111,7 @@ impl Writers {
             relay: Mutex::default(),
         };
         let (start, draft) = self.drafts.begin((id, lane), turn, input);
-        let task = tokio::spawn(write(link, start, draft)).abort_handle();
+        let task = antiphon_providers::spawn_in_call(write(link, start, draft)).abort_handle();
         attempt.lanes.insert(lane, Lane { cues, task });
         stamps
     }

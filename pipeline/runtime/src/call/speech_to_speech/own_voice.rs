@@ -77,7 +77,7 @@ impl OwnVoice {
         let ((sender, phrases), (voiced, events)) = (mpsc::channel(Utterance::PHRASE_QUEUE), mpsc::channel(4));
         let (listener, waiting, place) = (voiced.clone(), VecDeque::new(), Place::default());
         let voice = Self { rate, speeches, reciter, stretches, phrases, waiting, voiced, place, sent: 0, began: None };
-        tokio::spawn(async move {
+        antiphon_providers::spawn_in_call(async move {
             tokio::select! {
                 biased;
                 () = listener.closed() => {}

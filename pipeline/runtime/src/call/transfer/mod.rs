@@ -154,7 +154,7 @@ impl Running {
             accept_key: transfer.accept_key,
         };
         let deliver = self.deliver.clone();
-        let task = tokio::spawn(async move {
+        let task = antiphon_providers::spawn_in_call(async move {
             let reached = departure.came_back.run_until_cancelled(introduction.reach(dialling)).await;
             let _ = deliver.send(Delivery::Reached(reached.unwrap_or(Err("came_back")).map(Box::new))).await;
         });
