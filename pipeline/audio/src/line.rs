@@ -105,6 +105,8 @@ pub enum EndCause {
     MediaTimeout,
     /// Signalling or the network failed.
     TransportFailed,
+    /// Our own code panicked while it carried this line.
+    Panicked,
 }
 
 /// How the media fared over a whole call.

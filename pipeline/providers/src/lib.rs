@@ -9,6 +9,7 @@ mod hosted;
 mod llm;
 mod provider;
 mod stt;
+mod task;
 mod tts;
 mod watch;
 
@@ -25,5 +26,6 @@ pub use llm::{
 };
 pub use provider::{Endpoint, Extra, Job, Provider, ProviderInfo, Secret, Urgency};
 pub use stt::{Stt, SttEvent, SttInput, SttSignal, SttStream, Transcript};
+pub use task::spawn_in_call;
 pub use tts::{Tts, TtsEvent, TtsSession, Utterance, WordTime};
 pub use watch::{HealthCheck, Watch};

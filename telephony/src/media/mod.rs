@@ -75,6 +75,12 @@ impl Media {
         *self.0.ports.lock() = Some(range);
     }
 
+    /// For tests: pressing `C` on a line panics in its transport's task, and `D` on the pacer's thread.
+    #[doc(hidden)]
+    pub fn panic_on_cue(&self) {
+        self.0.pacer.panic_on_cue();
+    }
+
     pub(crate) fn ports(&self) -> Option<PortRange> {
         *self.0.ports.lock()
     }

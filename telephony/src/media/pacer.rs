@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use antiphon_audio::{FRAME, LineEnd, LineEvent, PlayoutSource, SampleRate, Sent};
+use antiphon_audio::{EndCause, Ending, FRAME, LineEnd, LineEvent, MediaQuality, PlayoutSource, SampleRate, Sent};
 use parking_lot::{Condvar, Mutex};
 
 use super::cadence::{Beat, Cadence};
@@ -52,12 +53,17 @@ enum Order {
 struct Inbox {
     orders: Mutex<Vec<Order>>,
     posted: Condvar,
+    panics_on_cue: AtomicBool,
 }
 
 impl Inbox {
     fn post(&self, order: Order) {
         self.orders.lock().push(order);
         self.posted.notify_one();
+    }
+
+    fn heed_cue(&self, keys: &str, cue: char) {
+        assert!(!(self.panics_on_cue.load(Ordering::Relaxed) && keys.contains(cue)), "on cue");
     }
 }
 
@@ -73,6 +79,10 @@ impl Pacer {
         let thread = std::thread::Builder::new().name("pacer".into());
         thread.spawn(move || run(&orders, &tally)).expect("the system refused a thread for the pacer");
         Self { inbox, next_id: AtomicU64::new(0) }
+    }
+
+    pub fn panic_on_cue(&self) {
+        self.inbox.panics_on_cue.store(true, Ordering::Relaxed);
     }
 
     /// Adds a stream, which is held until it has a route.
@@ -120,6 +130,7 @@ impl Paced {
     }
 
     pub fn press(&self, keys: String) {
+        self.inbox.heed_cue(&keys, 'C');
         self.inbox.post(Order::Press(self.id, keys));
     }
 
@@ -215,34 +226,46 @@ fn run(inbox: &Inbox, tally: &Tally) {
             match order {
                 Order::Add(id, sender) => _ = senders.insert(id, sender),
                 Order::Remove(id) => _ = senders.remove(&id),
-                Order::Press(id, keys) => senders.get_mut(&id).into_iter().for_each(|to| to.finger.press(&keys)),
+                Order::Press(id, keys) => serve(&mut senders, id, |sender| {
+                    inbox.heed_cue(&keys, 'D');
+                    sender.finger.press(&keys);
+                }),
                 Order::Stop => return,
-                Order::Route(id, route) => {
-                    if let Some(sender) = senders.get_mut(&id)
-                        && sender.reroute(route)
-                    {
+                Order::Route(id, route) => serve(&mut senders, id, |sender| {
+                    if sender.reroute(route) {
                         schedule.push(Reverse((sender.cadence.due(), id)));
                     }
-                }
-                Order::Wake(id, ready) => {
-                    if let Some(sender) = senders.get_mut(&id).filter(|sender| sender.route.is_some())
+                }),
+                Order::Wake(id, ready) => serve(&mut senders, id, |sender| {
+                    if sender.route.is_some()
                         && let Some(beat) = sender.cadence.wake(Instant::now(), ready)
                     {
                         sender.send(beat, tally);
                         schedule.push(Reverse((sender.cadence.due(), id)));
                     }
-                }
+                }),
             }
         }
         let now = Instant::now();
         while let Some(&Reverse((due, id))) = schedule.peek().filter(|Reverse((due, _))| *due <= now) {
             schedule.pop();
-            if let Some(sender) = senders.get_mut(&id).filter(|s| s.route.is_some() && s.cadence.due() == due) {
-                let beat = sender.cadence.tick(now);
-                sender.send(beat, tally);
-                schedule.push(Reverse((sender.cadence.due(), id)));
-            }
+            serve(&mut senders, id, |sender| {
+                if sender.route.is_some() && sender.cadence.due() == due {
+                    let beat = sender.cadence.tick(now);
+                    sender.send(beat, tally);
+                    schedule.push(Reverse((sender.cadence.due(), id)));
+                }
+            });
         }
+    }
+}
+
+/// Does one stream's work, if it is still there. A panic ends that stream's call and no other.
+fn serve(senders: &mut HashMap<u64, Box<Sender>>, id: u64, work: impl FnOnce(&mut Sender)) {
+    let Some(sender) = senders.get_mut(&id) else { return };
+    if catch_unwind(AssertUnwindSafe(|| work(sender))).is_err() {
+        sender.line.end(Ending { cause: EndCause::Panicked, quality: MediaQuality::default() });
+        senders.remove(&id);
     }
 }
 

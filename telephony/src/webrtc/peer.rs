@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -151,9 +150,9 @@ impl Wire for PeerWire {
         }
         packets.push_back(rtp::Packet { header, payload: Bytes::copy_from_slice(payload) });
         drop(packets);
-        // The pacer serves every call, so it neither waits for this one's task nor falls with its connection.
+        // The pacer serves every call, so it does not wait for this one's task.
         match self.peer.try_lock() {
-            Some(mut peer) => _ = catch_unwind(AssertUnwindSafe(|| peer.speak(&self.outbox))),
+            Some(mut peer) => peer.speak(&self.outbox),
             None => self.outbox.left_waiting.notify_one(),
         }
     }

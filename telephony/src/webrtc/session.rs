@@ -1,10 +1,12 @@
 //! One browser's call, from its answer to its end.
 
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_audio::{EndCause, Line, LineEvent};
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use rtc::data_channel::RTCDataChannelId;
 use rtc::peer_connection::event::{RTCDataChannelEvent, RTCPeerConnectionEvent};
@@ -71,7 +73,7 @@ impl Session {
         };
         let (caller_left, closing) = (running.session.caller_left.clone(), running.session.closing.clone());
         let cause = tokio::select! {
-            cause = running.converse() => cause,
+            cause = AssertUnwindSafe(running.converse()).catch_unwind() => cause.unwrap_or(EndCause::Panicked),
             () = caller_left.cancelled() => EndCause::CallerHungUp,
             () = closing.cancelled() => EndCause::AgentHungUp,
         };

@@ -120,7 +120,7 @@ impl Mouth {
     /// Keeps what has been recorded so far, and records no more.
     pub(super) fn stop_recording(&mut self) {
         if let Some(recorder) = self.recorder.take() {
-            self.stopped = Some(tokio::spawn(recorder.finish()));
+            self.stopped = Some(antiphon_providers::spawn_in_call(recorder.finish()));
         }
     }
 

@@ -89,7 +89,10 @@ impl Voices {
                 _ => utterance,
             };
             let forwarding = forward(utterance.events, self.rate, (attempt, lane), self.deliver.clone());
-            Speech { phrases: Some(utterance.phrases), _forwarder: AbortOnDropHandle::new(tokio::spawn(forwarding)) }
+            Speech {
+                phrases: Some(utterance.phrases),
+                _forwarder: AbortOnDropHandle::new(antiphon_providers::spawn_in_call(forwarding)),
+            }
         });
         let is_full = matches!(speech.phrases.as_ref()?.try_send(text), Err(mpsc::error::TrySendError::Full(_)));
         is_full.then_some(Event::Voice(attempt, lane, VoiceEvent::Failed))

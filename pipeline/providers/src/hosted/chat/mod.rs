@@ -103,7 +103,7 @@ impl LlmSession for Session {
         let (events, receiver) = mpsc::channel(EVENT_QUEUE);
         let (service, dialect, stopwatch) = (self.service.clone(), self.dialect.clone(), Stopwatch::start(&events));
         let pool = self.lease.as_ref().map(|lease| Arc::clone(lease)).map_err(Clone::clone);
-        tokio::spawn(async move {
+        crate::spawn_in_call(async move {
             let replying = async {
                 let pool = pool?;
                 let mut lane = pool.lane();

@@ -27,7 +27,7 @@ where
     let (input, inputs) = mpsc::channel(SttStream::INPUT_QUEUE);
     let (reports, events) = mpsc::channel(EVENT_QUEUE);
     let running = run(inputs, reports.clone());
-    tokio::spawn(async move {
+    crate::spawn_in_call(async move {
         if let Err(error) = running.await {
             let _ = reports.send(SttEvent::Failed(error)).await;
         }

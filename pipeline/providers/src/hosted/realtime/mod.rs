@@ -53,7 +53,7 @@ impl OpenAiRealtime {
     pub fn call(&self, heard: SampleRate, spoken: Option<SampleRate>) -> RealtimeCall {
         let (commands, arrivals) = mpsc::channel(COMMAND_QUEUE);
         let session = Session::new(self.model.clone(), heard, spoken);
-        let task = tokio::spawn(socket_task::run(session, arrivals)).abort_handle();
+        let task = crate::spawn_in_call(socket_task::run(session, arrivals)).abort_handle();
         RealtimeCall(Arc::new(Shared { model: self.model.clone(), heard, commands, speeches: Mutex::default(), task }))
     }
 }

@@ -32,7 +32,7 @@ pub(super) struct Reciter {
 impl Reciter {
     pub fn start(model: Arc<Model>, rate: SampleRate) -> Self {
         let (phrases, arrivals) = mpsc::channel(Utterance::PHRASE_QUEUE);
-        Self { phrases, task: tokio::spawn(run(model, rate, arrivals)).abort_handle() }
+        Self { phrases, task: crate::spawn_in_call(run(model, rate, arrivals)).abort_handle() }
     }
 }
 
@@ -46,7 +46,7 @@ impl TtsSession for Reciter {
     fn speak(&self, job: Job) -> Utterance {
         let (phrases, mut waiting) = mpsc::channel(Utterance::PHRASE_QUEUE);
         let ((voiced, events), queue) = (mpsc::channel(EVENT_QUEUE), self.phrases.clone());
-        tokio::spawn(async move {
+        crate::spawn_in_call(async move {
             while let Some(phrase) = waiting.recv().await {
                 let _ = queue.send((phrase, job.clone(), voiced.clone())).await;
             }

@@ -78,7 +78,7 @@ impl TtsSession for Session {
     fn speak(&self, job: Job) -> Utterance {
         let (mut reply, utterance) = Reply::new(self.voice.service.clone(), job, self.voice.rate, self.line);
         match &self.lease {
-            Ok(lease) => drop(tokio::spawn(speak(reply, self.voice.clone(), Arc::clone(lease)))),
+            Ok(lease) => drop(crate::spawn_in_call(speak(reply, self.voice.clone(), Arc::clone(lease)))),
             Err(error) => reply.fail(error.clone()),
         }
         utterance
@@ -99,7 +99,7 @@ async fn speak(mut reply: Reply, voice: Arc<Voice>, pool: Arc<HttpPool>) {
         {
             let (pieces, response) = mpsc::channel(PIECE_QUEUE);
             let (voice, pool, job) = (voice.clone(), pool.clone(), reply.job.clone());
-            tokio::spawn(async move {
+            crate::spawn_in_call(async move {
                 let fetched = tokio::select! {
                     fetched = voice.fetch(text, &pool, job, &pieces) => fetched,
                     () = pieces.closed() => return,

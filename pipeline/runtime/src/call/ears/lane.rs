@@ -42,7 +42,7 @@ impl Lane {
     pub fn open(&mut self, stream: SttStream, name: &'static str, lane: usize, deliver: mpsc::Sender<Delivery>) {
         self.streams_opened += 1;
         let (id, SttStream { input, mut events }) = (self.streams_opened, stream);
-        let _forwarder = AbortOnDropHandle::new(tokio::spawn(async move {
+        let _forwarder = AbortOnDropHandle::new(antiphon_providers::spawn_in_call(async move {
             loop {
                 let closed =
                     || SttEvent::Failed(ProviderError::new(name, FailureKind::Unavailable, "the stream closed"));
