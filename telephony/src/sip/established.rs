@@ -1,8 +1,10 @@
 //! A call that has been answered: the requests in its dialog, either way.
 
+use std::panic::AssertUnwindSafe;
 use std::time::Instant;
 
 use antiphon_audio::{EndCause, LineEvent, TransferError};
+use futures_util::FutureExt;
 use rsipstack::sip::prelude::HeadersExt;
 use rsipstack::sip::{Method, Request, Response};
 use rsipstack::transaction::transaction::Transaction;
@@ -80,6 +82,11 @@ impl Established {
 
     /// Carries the call until it ends. `hand_over` gives the line away, once it is known whether it can transfer.
     pub async fn converse(&mut self, leg: &mut MediaLeg, hand_over: impl FnOnce()) -> EndCause {
+        // After a panic the dialog is still there to send its BYE.
+        AssertUnwindSafe(self.carry(leg, hand_over)).catch_unwind().await.unwrap_or(EndCause::Panicked)
+    }
+
+    async fn carry(&mut self, leg: &mut MediaLeg, hand_over: impl FnOnce()) -> EndCause {
         let (line, closing) = (leg.line().clone(), self.dialog.stack.closing.clone());
         let mut targets = self.dialog.allows_refer.then(|| line.take_transfers());
         hand_over();

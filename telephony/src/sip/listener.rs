@@ -122,6 +122,11 @@ impl SipListener {
         self.incoming.recv().await
     }
 
+    /// Takes its registrations back, so that no more calls come by them. Calls go on, and can still be placed.
+    pub fn leave_trunks(&self) {
+        self.dialer.stack.upgrade().inspect(|stack| stack.leaving.cancel());
+    }
+
     /// Hangs up every call and leaves every trunk, waits up to `patience` for the answers, and frees the ports.
     pub async fn close(self, patience: Duration) {
         let Self { incoming, closing, mut switchboard, .. } = self;

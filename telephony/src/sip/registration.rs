@@ -50,13 +50,14 @@ fn number_in(response: &Response, header: &str) -> Option<u32> {
     response.header_value(header)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
-/// Runs until the listener closes, and then takes the registration back.
+/// Runs until the listener closes or leaves its trunks, and then takes the registration back.
 pub(super) async fn keep(stack: Arc<Stack>, index: usize) {
     let link = &stack.trunks[index];
     let (call_id, sequence, expires) = (random_id(), Sequence::default(), link.trunk.expires);
     let mut registration = Registration { stack: &stack, link, call_id, sequence, expires, bound: None };
-    stack.closing.run_until_cancelled(registration.run()).await;
+    stack.closing.run_until_cancelled(stack.leaving.run_until_cancelled(registration.run())).await;
     registration.leave().await;
+    stack.closing.run_until_cancelled(registration.stay_in_touch()).await;
 }
 
 struct Registration<'a> {
@@ -255,11 +256,24 @@ impl Registration<'_> {
         })
     }
 
-    async fn leave(self) {
+    /// Calls that outlast the registration still need the NAT held open.
+    async fn stay_in_touch(&self) {
+        let way = self.link.way.lock().clone();
+        let (Some(way), Some(interval)) = (way, self.link.trunk.keep_alive) else { return };
+        while !way.flow.is_closed() {
+            sleep(interval).await;
+            let _ = self.ping(&way.flow, PATIENCE).await;
+        }
+    }
+
+    async fn leave(&self) {
         let way = self.link.way.lock().clone();
         if let (Some(contact), Some(way)) = (&self.bound, way) {
             let draft = self.draft(Method::Register, &self.call_id).with("Contact", format!("<{contact}>"));
             let _ = self.send(&way.flow, draft.with("Expires", "0"), PATIENCE_WITH_A_SPARE).await;
+            if !self.stack.closing.is_cancelled() {
+                self.report("unregistered", None);
+            }
         }
     }
 }

@@ -44,7 +44,9 @@ pub(super) struct Stack {
     pub streams: Mutex<HashMap<(Transport, SocketAddr), Flow>>,
     /// Whether a new call would be taken.
     pub takes_calls: OnceLock<Box<dyn Fn() -> bool + Send + Sync>>,
-    /// Calls are to be hung up, and trunks left.
+    /// Trunks are to be left. Calls go on.
+    pub leaving: CancellationToken,
+    /// Calls are to be hung up.
     pub closing: CancellationToken,
     /// Nothing is left to say: connections are to send what they hold and close.
     pub stopped: CancellationToken,
@@ -69,6 +71,7 @@ impl Stack {
             trunks: config.trunks.iter().cloned().map(TrunkLink::new).collect(),
             streams: Mutex::default(),
             takes_calls: OnceLock::new(),
+            leaving: CancellationToken::new(),
             closing: CancellationToken::new(),
             stopped: CancellationToken::new(),
             tasks: TaskTracker::new(),
