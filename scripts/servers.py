@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -34,6 +35,12 @@ class Agent:
             (listed,) = json.loads(get(self.http, f"/api/calls?sip_call_id={call_id}"))["calls"]
             calls[call_id] = json.loads(get(self.http, f"/api/calls/{listed['id']}"))
         return calls
+
+
+def fresh(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    return folder
 
 
 def free_port() -> int:
@@ -82,6 +89,15 @@ def mock_providers(tools: Path, options: Sequence[str], log: Path) -> Iterator[i
     """Gives their port."""
     port = free_port()
     command: list[str | Path] = [sys.executable, tools / "mock_providers.py", "--port", str(port), *options]
+    with serving(command, log, lambda: answers(port, "/stats")):
+        yield port
+
+
+@contextlib.contextmanager
+def light_providers(binary: Path, log: Path) -> Iterator[int]:
+    """Our own mocks, which are built as an example beside `binary`. Gives their port."""
+    port = free_port()
+    command: list[str | Path] = [binary.parent / "examples/light_providers", "--port", str(port)]
     with serving(command, log, lambda: answers(port, "/stats")):
         yield port
 

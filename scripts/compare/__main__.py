@@ -3,14 +3,13 @@
 import argparse
 import contextlib
 import json
-import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import servers
-from servers import Json, get
+from servers import Json, fresh, get
 
 from . import agreement, callers, figures, sides, tables, tradeoff
 from .chart import chart
@@ -49,12 +48,6 @@ def lacking(name: str, args: argparse.Namespace) -> str | None:
     if not args.speech:
         return "name a folder of WAV files with --speech"
     return "name a recording of noise with --noise" if ROWS[name].noise_snr and not args.noise else None
-
-
-def fresh(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    return folder
 
 
 def measure(row: Row, side: str, args: argparse.Namespace, out: Path, whisper: str = "") -> Json:

@@ -1,0 +1,1 @@
+"""How many calls Antiphon and Pipecat each hold on this machine. `scripts/bench load` runs it."""
