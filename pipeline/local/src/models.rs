@@ -131,6 +131,14 @@ impl Models {
         ))
     }
 
+    /// For tests: gives the model threads work that panics.
+    #[doc(hidden)]
+    pub fn panic_on_cue(&self) {
+        if let Ok(scheduler) = self.scheduler() {
+            scheduler.spawn(Priority::new(Stage::Llm, Urgency::Attempt), async { panic!("on cue") });
+        }
+    }
+
     fn scheduler(&self) -> Result<Scheduler, ProviderError> {
         self.scheduler.get_or_init(Scheduler::start).clone()
     }

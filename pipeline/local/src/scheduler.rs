@@ -15,6 +15,7 @@ use cpu_time::ThreadTime;
 use parking_lot::Mutex;
 use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tokio::sync::oneshot;
+use tracing::Instrument;
 
 use crate::{NAME, spent};
 
@@ -175,10 +176,10 @@ impl Scheduler {
         rten::RunOptions::default().with_thread_pool(Some(self.pool.clone()))
     }
 
-    /// Starts `work`, which runs to its end.
+    /// Starts `work`, which runs to its end. If it panics, the call that started it is ended.
     pub fn spawn(&self, priority: Arc<Priority>, work: impl Future<Output = ()> + Send + 'static) {
         let alarm = Arc::new(Alarm { ready: AtomicBool::new(true), queue: self.queue.clone() });
-        let _ = self.queue.send(Some(Task { work: Box::pin(work), priority, alarm }));
+        let _ = self.queue.send(Some(Task { work: Box::pin(work.in_current_span()), priority, alarm }));
     }
 
     /// Starts `work`, which runs while its result is wanted.

@@ -89,7 +89,7 @@ impl Provider for Whisper {
 impl Stt for Whisper {
     fn listen(&self, rate: SampleRate) -> SttStream {
         let ((input, received), (sent, events)) = (mpsc::channel(SttStream::INPUT_QUEUE), mpsc::channel(EVENT_QUEUE));
-        tokio::spawn(stream::Stream::new(self.clone(), rate).run(received, sent));
+        antiphon_providers::spawn_in_call(stream::Stream::new(self.clone(), rate).run(received, sent));
         SttStream { input, events }
     }
 }
