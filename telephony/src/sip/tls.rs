@@ -27,12 +27,13 @@ fn read_pem<T: PemObject>(path: &Path, what: &str) -> Result<Vec<T>, String> {
 
 /// A certificate and its key, for listening by TLS.
 #[derive(Clone)]
-pub struct TlsIdentity(pub(super) TlsAcceptor);
+pub struct TlsIdentity(pub(super) TlsAcceptor, CertificateDer<'static>);
 
 impl TlsIdentity {
     /// Reads a chain, ours first, and its key. They may be one file.
     pub fn read(chain: &Path, key: &Path) -> Result<Self, String> {
-        let certificates = read_pem(chain, "certificate")?;
+        let certificates = read_pem::<CertificateDer>(chain, "certificate")?;
+        let leaf = certificates[0].clone();
         let private = read_pem::<PrivateKeyDer>(key, "unencrypted private key")?.remove(0);
         let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
@@ -40,7 +41,12 @@ impl TlsIdentity {
         let config = config.map_err(|cause| {
             format!("the key in {} cannot be used with the certificate in {}: {cause}", key.display(), chain.display())
         })?;
-        Ok(Self(Arc::new(config).into()))
+        Ok(Self(Arc::new(config).into(), leaf))
+    }
+
+    /// Our own certificate, as DER.
+    pub fn leaf(&self) -> &[u8] {
+        &self.1
     }
 
     /// For a listener of another protocol.
