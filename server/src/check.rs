@@ -5,9 +5,11 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use antiphon_agent::{AgentFile, SttProvider};
+use tracing::Level;
 
 use crate::failure::Failure;
 use crate::switchboard::dial_key;
+use crate::telemetry::complain;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +24,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         gaps += file.gaps.len();
         file.gaps.iter().for_each(|gap| _ = writeln!(std::io::stderr(), "{gap}"));
         if let Some(warning) = deafness(&file) {
-            let _ = writeln!(std::io::stderr(), "warning: {}: {warning}", path.display());
+            complain(Level::WARN, &format!("{}: {warning}", path.display()));
         }
         if file.gaps.is_empty() {
             let _ = writeln!(std::io::stdout(), "{}: agent `{}` is valid", path.display(), file.name);
@@ -41,7 +43,7 @@ pub fn load_together(paths: &[PathBuf]) -> Result<Vec<AgentFile>, Failure> {
     for file in &files {
         let gaps = format!("translations are missing ({}); `antiphon check` lists them", file.gaps.len());
         for warning in (!file.gaps.is_empty()).then_some(gaps).into_iter().chain(deafness(file)) {
-            let _ = writeln!(std::io::stderr(), "warning: {}: {warning}", file.path.display());
+            complain(Level::WARN, &format!("{}: {warning}", file.path.display()));
         }
     }
     Ok(files)

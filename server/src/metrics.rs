@@ -4,22 +4,26 @@ mod families;
 mod gateway;
 mod gen_ai;
 mod providers;
+mod state;
 mod totals;
 mod turns;
 
 use std::sync::Arc;
 
-use antiphon_runtime::{Agent, CallRecord, Stamps, TurnRecord};
+use antiphon_runtime::{CallRecord, Stamps, TurnRecord};
 use antiphon_telephony::Media;
 use families::{Counters, Histograms, Labels, counters, histograms, labels};
 use gateway::GatewayMetrics;
 use gen_ai::GenAiMetrics;
+use prometheus_client::collector::Collector;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use providers::Providers;
+use state::State;
 use turns::TurnMetrics;
+
+use crate::switchboard::Switchboard;
 
 /// The type of what [`Metrics::render`] returns.
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -37,6 +41,7 @@ pub struct Metrics {
     refused: Counters,
     diverted: Counters,
     webhooks: Counters,
+    reloads: Counters,
     length: Histograms,
     jitter: Histograms,
     loss: Histograms,
@@ -44,7 +49,7 @@ pub struct Metrics {
     turns: TurnMetrics,
     gen_ai: GenAiMetrics,
     gateway: GatewayMetrics,
-    providers: Providers,
+    state: State,
 }
 
 impl Metrics {
@@ -57,25 +62,32 @@ impl Metrics {
         own.register("calls_active", "Calls in progress", live.clone());
         own.register("records_dropped", "Call records that could not be stored", records_dropped.clone());
         own.register_collector(Box::new(totals::Totals(media)));
-        let providers = Providers::default();
-        own.register_collector(Box::new(providers.clone()));
+        let state = State::default();
+        own.register_collector(Box::new(state.clone()));
         Self {
             started: counters(own, "calls_started", "Calls taken"),
             ended: counters(own, "calls_ended", "Calls that ended, by cause"),
             refused: counters(own, "calls_refused", "Calls turned away, by reason"),
             diverted: counters(own, "calls_diverted", "Calls sent to an agent's fallback number"),
             webhooks: counters(own, "webhooks", "Webhooks delivered, retried and dropped"),
+            reloads: counters(own, "reloads", "Reloads of the agents' files, by result"),
             length: histograms(own, "call_duration_seconds", "The length of each call", CALL_SECONDS),
             jitter: histograms(own, "rtp_jitter_seconds", "Each call's interarrival jitter at its end", JITTER_SECONDS),
             loss: histograms(own, "rtp_loss_ratio", "The share of each call's packets that were lost", LOSS_RATIOS),
             turns: TurnMetrics::new(own),
             gateway: GatewayMetrics::new(own),
-            providers,
+            state,
             registry,
             live,
             records_dropped,
             gen_ai,
         }
+    }
+
+    /// Reads these at each scrape too.
+    pub fn and(mut self, more: impl Collector) -> Self {
+        self.registry.sub_registry_with_prefix("antiphon").register_collector(Box::new(more));
+        self
     }
 
     /// Each call that is counted here must be counted by [`call_ended`](Self::call_ended) too.
@@ -101,9 +113,14 @@ impl Metrics {
         }
     }
 
-    /// Reads this agent's breakers at each scrape.
-    pub fn watch_providers(&self, agent: Arc<Agent>) {
-        self.providers.0.lock().push(agent);
+    /// Reads its calls, its store and its agents' breakers at each scrape.
+    pub fn watch(&self, board: &Arc<Switchboard>) {
+        let _ = self.state.0.set(Arc::downgrade(board));
+    }
+
+    /// Counts a SIGHUP.
+    pub fn reloaded(&self, has_worked: bool) {
+        self.reloads.get_or_create(&labels([("result", if has_worked { "ok" } else { "failed" })])).inc();
     }
 
     /// Counts a call's end and how its media fared.

@@ -5,21 +5,24 @@ mod carrying;
 mod desk;
 mod directory;
 mod redacted;
+mod replacing;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use antiphon_agent::AgentFile;
 use antiphon_runtime::{Agent, Call, CallInfo, CallRecord, Control, MessageSink, Node, Shedding};
 pub use desk::Desk;
-use desk::{DeskLine, Seat};
+use desk::DeskLine;
 pub use directory::dial_key;
 use parking_lot::Mutex;
 use redacted::RedactedCopy;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use crate::admission::{Admission, Ticket};
 use crate::metrics::Metrics;
 use crate::serve::Console;
 use crate::store::Store;
@@ -42,8 +45,8 @@ pub enum Refused {
     Overloaded,
 }
 
-/// One of the agent's lines, and one of the server's.
-type Lines = (DeskLine, OwnedSemaphorePermit);
+/// One of the agent's lines, one of the server's, and a share of the machine.
+type Lines = (DeskLine, OwnedSemaphorePermit, Ticket);
 
 /// A call that has a line to itself. It must be given to [`Switchboard::carry`].
 pub struct Admitted {
@@ -55,6 +58,8 @@ pub struct Admitted {
     /// Keeps `stored` up to date, if it is not the call's own record.
     redacted: Option<RedactedCopy>,
     lines: Lines,
+    /// A drain waits for it, even before its task has begun.
+    tracked: TaskTrackerToken,
 }
 
 pub struct Switchboard {
@@ -70,9 +75,13 @@ pub struct Switchboard {
     /// Live calls are hung up.
     pub stopping: CancellationToken,
     pub calls: TaskTracker,
+    pub max_calls: u32,
     desks: Mutex<Arc<[Arc<Desk>]>>,
+    /// The agents that reloads have replaced.
+    retired: Mutex<Vec<Weak<Agent>>>,
     node: Arc<Node>,
     lines: Arc<Semaphore>,
+    admission: Arc<Admission>,
     /// Of the live calls, by id.
     controls: Mutex<HashMap<String, Control>>,
 }
@@ -82,6 +91,7 @@ impl Switchboard {
         files: Vec<AgentFile>,
         node: Node,
         max_calls: u32,
+        admission: Arc<Admission>,
         store: Store,
         metrics: Arc<Metrics>,
     ) -> Result<Self, String> {
@@ -90,25 +100,24 @@ impl Switchboard {
         let (owing, waking) = (webhooks.clone(), webhooks.clone());
         let inbox =
             store.inbox(move |message| owing.deliveries(&webhooks::Event::Message(message)), move || waking.wake());
-        let switched_off = store.switched_off()?;
-        let desk = |file: AgentFile| {
-            let is_on = !switched_off.iter().any(|(tenant, name)| *tenant == file.tenant && *name == file.name);
-            Arc::new(Desk::new(file, Seat::new(is_on), max_calls))
-        };
+        let desk = |file| Arc::new(Desk::new(file, None, max_calls, store.clone()));
         let stopping = CancellationToken::new();
         Ok(Self {
             desks: Mutex::new(files.into_iter().map(desk).collect()),
+            retired: Mutex::default(),
+            max_calls,
             store,
             metrics,
             webhooks,
             inbox: Arc::new(inbox),
-            console: Console::start(),
+            console: Console::start()?,
             feed: broadcast::Sender::new(FEED_BACKLOG),
             draining: stopping.child_token(),
             stopping,
             calls: TaskTracker::new(),
             node: Arc::new(node),
             lines: Arc::new(Semaphore::new(max_calls as usize)),
+            admission,
             controls: Mutex::default(),
         })
     }
@@ -128,16 +137,12 @@ impl Switchboard {
 
     /// Whether a call would find a line now, but for its agent's own limit and switch.
     pub fn takes_calls(&self) -> bool {
-        self.is_ready() && self.lines.available_permits() > 0 && self.node.shedding() != Shedding::NewCalls
+        let has_room = self.lines.available_permits() > 0 && self.admission.has_room();
+        self.is_ready() && has_room && self.node.shedding() != Shedding::NewCalls
     }
 
     pub fn live_calls(&self) -> usize {
         self.controls.lock().len()
-    }
-
-    /// Takes up the switches that other servers have stored. It blocks.
-    pub fn follow_switches(&self) -> Result<(), String> {
-        desk::follow_switches(&self.desks(), &self.store)
     }
 
     pub fn node(&self) -> &Node {
@@ -159,6 +164,7 @@ impl Switchboard {
     }
 
     pub fn admit(&self, desk: &Desk, info: CallInfo) -> Result<Admitted, Refused> {
+        let tracked = self.calls.token();
         let (agent, lines) = self.take_lines(desk).inspect_err(|&refused| self.count(refused))?;
         let mut call = Call::new(agent.clone(), self.node.clone(), info);
         let id = call.record().lock().id.clone();
@@ -170,7 +176,7 @@ impl Switchboard {
         let stored = redacted.as_ref().map_or_else(|| call.record(), RedactedCopy::record);
         self.controls.lock().insert(id.clone(), call.control());
         self.store.hold(stored.clone());
-        Ok(Admitted { call, id, stored, logs_text: desk.file.trace_text, redacted, lines })
+        Ok(Admitted { call, id, stored, logs_text: desk.file.trace_text, redacted, lines, tracked })
     }
 
     /// The URI to which a call that was refused is sent, if the agent has one.
@@ -183,7 +189,8 @@ impl Switchboard {
             return Err(Refused::SwitchedOff);
         }
         let agent = self.agent_at(desk)?;
-        Ok((agent, desk.take_line().zip(self.lines.clone().try_acquire_owned().ok()).ok_or(Refused::Full)?))
+        let (own, shared) = desk.take_line().zip(self.lines.clone().try_acquire_owned().ok()).ok_or(Refused::Full)?;
+        Ok((agent, (own, shared, self.admission.admit(agent).ok_or(Refused::Overloaded)?)))
     }
 
     fn count(&self, refused: Refused) {

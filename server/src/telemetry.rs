@@ -1,17 +1,23 @@
 //! Logs to standard error, and spans to an OTLP collector. Neither can hold up a call.
 
+mod call_scope;
 mod export;
+mod format;
 mod log_queue;
 mod otlp;
+mod panics;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use antiphon_runtime::{Backdating, SPAN_TARGET};
+pub use call_scope::{CallScope, call_fields};
 pub use export::{spans_dropped, spans_exported};
-use log_queue::LogQueue;
+pub use format::{Fields, LogFormat, complain, json_line};
+pub use log_queue::{LogQueue, lines_dropped};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
+pub use panics::panics;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::{FilterExt, filter_fn};
 use tracing_subscriber::fmt::MakeWriter;
@@ -45,9 +51,10 @@ impl Telemetry {
                     filter_fn(|metadata| metadata.target() == SPAN_TARGET).with_max_level_hint(LevelFilter::INFO),
                 )
         });
-        let logs = LogQueue::start().map_err(|error| format!("cannot start the log's thread: {error}"))?;
+        let logs = LogQueue::start(io::stderr())?;
         let subscriber = tracing_subscriber::registry().with(log_layer(logs.clone())).with(spans);
         subscriber.try_init().map_err(|error| format!("cannot start logging: {error}"))?;
+        panics::watch();
         Ok(Self { traces, logs: Some(logs) })
     }
 
@@ -73,11 +80,17 @@ fn tracer_provider(destination: otlp::Destination) -> Result<SdkTracerProvider, 
 
 fn log_layer(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> impl Layer<Registry> {
     let wanted = EnvFilter::new(otlp::variable("RUST_LOG").as_deref().unwrap_or(DEFAULT_LOG_FILTER));
-    tracing_subscriber::fmt::layer()
-        .with_writer(writer)
-        .with_ansi(io::stderr().is_terminal() && otlp::variable("NO_COLOR").is_none())
-        .with_target(otlp::variable("RUST_LOG").is_some())
-        .with_filter(wanted.and(filter_fn(|metadata| metadata.target() != SPAN_TARGET && !shows_keys(metadata))))
+    let harmless = filter_fn(|metadata| metadata.target() != SPAN_TARGET && !shows_keys(metadata));
+    // A panic finds its call by this span, whatever RUST_LOG says.
+    let calls = filter_fn(|metadata| metadata.target() == call_scope::TARGET).with_max_level_hint(LevelFilter::ERROR);
+    let layer = tracing_subscriber::fmt::layer().with_writer(writer);
+    let layer = if LogFormat::is_json() {
+        layer.event_format(format::JsonEvents).boxed()
+    } else {
+        let has_colour = io::stderr().is_terminal() && otlp::variable("NO_COLOR").is_none();
+        layer.with_ansi(has_colour).with_target(otlp::variable("RUST_LOG").is_some()).boxed()
+    };
+    layer.with_filter(wanted.and(harmless).or(calls))
 }
 
 /// The WebSocket library traces its handshakes with their headers, and every message. The SIP library logs

@@ -1,5 +1,6 @@
 //! An agent file, with its providers made and its stored lines voiced.
 
+mod cues;
 pub(crate) mod providers;
 mod tongue;
 

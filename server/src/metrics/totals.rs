@@ -1,4 +1,4 @@
-//! Counters that the media path and the span queue keep for themselves, read at each scrape.
+//! Counters that the media path and the telemetry keep for themselves, read at each scrape.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::counter::ConstCounter;
 
-use crate::telemetry::{spans_dropped, spans_exported};
+use crate::telemetry::{lines_dropped, panics, spans_dropped, spans_exported};
 
 pub(super) struct Totals(pub(super) Media);
 
@@ -25,6 +25,8 @@ impl Collector for Totals {
             ("listener_over_limit", "Calls and connections turned away at a listener's limit.", media.over_limit),
             ("spans_exported", "Spans that the collector accepted.", spans_exported()),
             ("spans_dropped", "Spans lost to a full queue or a failed export.", spans_dropped()),
+            ("log_lines_dropped", "Lines lost because the output was not read.", lines_dropped()),
+            ("panics", "Panics, each of which ended one call at most.", panics()),
         ];
         totals.into_iter().try_for_each(|(name, help, total)| {
             let counter = ConstCounter::new(total);

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use antiphon_runtime::{CallInfo, TRANSFER_HEADER};
 use antiphon_telephony::{AnswerError, IncomingCall, Refusal, SipListener, SipNotice, TrunkStatus};
 
+use super::PATIENCE;
 use super::numbers::desk_for;
 use crate::switchboard::{Admitted, Refused, Switchboard};
 
@@ -18,11 +19,19 @@ enum Decision {
     Reject(Refusal),
 }
 
-pub async fn answer_calls(listener: &mut SipListener, board: &Arc<Switchboard>) {
+/// Answers calls until the server stops, and then closes the listener. If SIP fails, it stops the server.
+pub(super) async fn serve(mut listener: SipListener, board: Arc<Switchboard>) {
+    let stop = board.stopping.clone().drop_guard();
+    board.stopping.run_until_cancelled(answer_calls(&mut listener, &board)).await;
+    drop(stop);
+    listener.close(PATIENCE).await;
+}
+
+async fn answer_calls(listener: &mut SipListener, board: &Arc<Switchboard>) {
     if let Some(address) = listener.tls_addr() {
-        board.console.say(format!("TLS   sips:{address}"));
+        board.console.listening("TLS", "sips:", address);
     }
-    let (mut notices, mut warned) = (listener.take_notices(), None);
+    let (mut notices, mut warned, mut has_left) = (listener.take_notices(), None, false);
     loop {
         tokio::select! {
             call = listener.accept() => match call {
@@ -30,6 +39,10 @@ pub async fn answer_calls(listener: &mut SipListener, board: &Arc<Switchboard>) 
                 None => return,
             },
             Some(notice) = async { notices.as_mut()?.recv().await } => report(notice, board, &mut warned),
+            () = board.draining.cancelled(), if !has_left => {
+                listener.leave_trunks();
+                has_left = true;
+            }
         }
     }
 }
@@ -53,9 +66,10 @@ fn report(notice: SipNotice, board: &Switchboard, warned: &mut Option<Instant>) 
 }
 
 fn put_through(call: IncomingCall, board: &Arc<Switchboard>) {
-    let (decision, carrier) = (decide(&call, board), board.clone());
+    let carrier = board.clone();
     board.calls.spawn(async move {
-        match decision {
+        // In the call's own task, where a panic cannot stop the listener.
+        match decide(&call, &carrier) {
             Decision::Answer(admitted) => {
                 carrier.carry(*admitted, async { call.answer().await.map_err(end_cause) }, None).await;
             }
@@ -66,7 +80,7 @@ fn put_through(call: IncomingCall, board: &Arc<Switchboard>) {
 }
 
 fn decide(call: &IncomingCall, board: &Switchboard) -> Decision {
-    let Some(desk) = desk_for(board, &call.called).or_else(|| board.default_desk()) else {
+    let Some(desk) = desk_for(board, &call.called, call.tenants.as_deref()) else {
         board.metrics.call_refused("not_found");
         return Decision::Reject(Refusal::NotFound);
     };

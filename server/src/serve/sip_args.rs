@@ -105,7 +105,8 @@ impl SipArgs {
         })
     }
 
-    fn trunks(&self, agents: &[AgentFile]) -> Result<Vec<Trunk>, String> {
+    /// Also checks that they and the agents fit each other.
+    pub(super) fn trunks(&self, agents: &[AgentFile]) -> Result<Vec<Trunk>, String> {
         let mut trunks: Vec<Trunk> = Vec::new();
         for written in &self.trunk {
             let trunk: Trunk = written.parse().map_err(|cause| format!("--trunk: {cause}"))?;

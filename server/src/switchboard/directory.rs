@@ -23,12 +23,6 @@ impl Switchboard {
         let answers_to = |file: &AgentFile| file.numbers.iter().chain([&file.name]).any(|own| dial_key(own) == key);
         self.desks().iter().find(|desk| answers_to(&desk.file)).cloned()
     }
-
-    /// Who takes a call to an unknown user: the first agent, unless that could hand it to the wrong tenant.
-    pub fn default_desk(&self) -> Option<Arc<Desk>> {
-        let desks = self.desks();
-        desks.first().filter(|first| desks.iter().all(|desk| desk.file.tenant == first.file.tenant)).cloned()
-    }
 }
 
 #[cfg(test)]

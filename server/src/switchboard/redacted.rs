@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use antiphon_providers::spawn_in_call;
 use antiphon_runtime::{CallRecord, RecordRedactor};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -41,7 +42,7 @@ impl RedactedCopy {
     /// The work has a task of its own, so that the call never waits for it.
     pub(super) async fn refresh(&self) {
         let mut original = self.original.lock().clone();
-        let redacted = tokio::spawn(self.redactor.clone().redact(original.clone())).await;
+        let redacted = spawn_in_call(self.redactor.clone().redact(original.clone())).await;
         original.turns.clear();
         *self.copy.lock() = redacted.unwrap_or_else(|_| original.without_details());
     }
