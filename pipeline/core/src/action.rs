@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+
+use crate::stored_form::nanos;
 use crate::{AttemptId, Clip, Sound, Stored, TurnId, TurnReport};
 
 /// Who said something.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Speaker {
     /// The caller.
     Caller,
@@ -14,7 +18,7 @@ pub enum Speaker {
 }
 
 /// One entry of the conversation so far. Speakers alternate.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Said {
     /// Who said it.
     pub speaker: Speaker,
@@ -23,7 +27,8 @@ pub struct Said {
 }
 
 /// Why the agent hangs up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum HangUpCause {
     /// The caller did not answer the idle prompt.
     Idle,
@@ -40,7 +45,8 @@ pub enum HangUpCause {
 }
 
 /// Who has picked up a call out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum AnsweredBy {
     /// Somebody who talks to us.
     Person,
@@ -59,7 +65,7 @@ impl AnsweredBy {
 }
 
 /// What the caller has put into a turn.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Input {
     /// What they said or typed.
     pub words: String,
@@ -70,7 +76,8 @@ pub struct Input {
 }
 
 /// Why the agent wants a reply to nothing that the caller has said.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Unasked {
     /// It begins the call.
     Opening,
@@ -81,7 +88,8 @@ pub enum Unasked {
 }
 
 /// Something for the runtime to do.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Action {
     /// Ask the recogniser for a final transcript of the audio so far.
     Finalize,
@@ -92,7 +100,7 @@ pub enum Action {
     /// Give this lane the audio that is not settled, and ask it too.
     RaceRecogniser(usize),
     /// The words before this position have been dealt with.
-    Settle(Duration),
+    Settle(#[serde(with = "nanos")] Duration),
     /// The next request is likely to begin like this.
     ReadAhead(Vec<Said>),
     /// Say, by [`Event::Fit`](crate::Event::Fit), whether this answers what the agent asked.
@@ -151,7 +159,8 @@ pub enum Action {
 }
 
 /// News for traces, records and pages.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Notice {
     /// A turn may have begun. It ends in `Finished` or `Discarded`.
     Opened(TurnId),

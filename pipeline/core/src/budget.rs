@@ -3,8 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use crate::stored_form::nanos;
+
 /// One of the six stages of a turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Stage {
     /// From the last speech sample to the commit.
     Vad,
@@ -36,7 +41,8 @@ impl Stage {
 }
 
 /// When a standby provider is used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum StandbyWhen {
     /// It is raced at the stage's ceiling, and takes over after a failure.
     Late,
@@ -45,23 +51,31 @@ pub enum StandbyWhen {
 }
 
 /// The ceilings. Each is a timer that acts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Budget {
     /// From the caller's last speech sample to our first audible one.
+    #[serde(with = "nanos")]
     pub turn: Duration,
     /// The quiet that starts an attempt. It is a setting, not a ceiling.
+    #[serde(with = "nanos")]
     pub pause: Duration,
     /// See [`Stage::Vad`].
+    #[serde(with = "nanos")]
     pub vad: Duration,
     /// See [`Stage::Stt`].
+    #[serde(with = "nanos")]
     pub stt: Duration,
     /// See [`Stage::Dispatch`].
+    #[serde(with = "nanos")]
     pub dispatch: Duration,
     /// See [`Stage::Ttft`].
+    #[serde(with = "nanos")]
     pub ttft: Duration,
     /// See [`Stage::Tts`].
+    #[serde(with = "nanos")]
     pub tts: Duration,
     /// See [`Stage::Rtp`].
+    #[serde(with = "nanos")]
     pub rtp: Duration,
 }
 

@@ -32,7 +32,7 @@ pub(crate) fn wait_when_finished(fade: Option<f32>, habit: Duration, budget: &Bu
     by_voice.max(budget.pause).max(habit + OVER_HABIT)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Endpoint {
     /// The last speech sample, key or message.
     pub(crate) last: Moment,
@@ -97,7 +97,7 @@ impl Endpoint {
 }
 
 /// The wait for a final transcript: the `stt` ceiling, the race and the hard timeout.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Finalizing {
     asked: Moment,
     race: Race,

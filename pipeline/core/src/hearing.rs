@@ -8,7 +8,7 @@ use crate::words::plain_words;
 /// Recognisers round their positions.
 const ROUNDING: Duration = Duration::from_millis(5);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Hearing {
     lanes: Vec<Vec<Segment>>,
     lane: usize,

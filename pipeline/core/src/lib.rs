@@ -24,6 +24,7 @@ mod sentences;
 mod settings;
 pub mod speech;
 mod step;
+mod stored_form;
 mod turn;
 mod word_times;
 mod words;

@@ -3,9 +3,13 @@
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use crate::stored_form::nanos;
+
 /// A time in a call, counted from its start.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(pub Duration);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment(#[serde(with = "nanos")] pub Duration);
 
 impl Add<Duration> for Moment {
     type Output = Self;
@@ -25,7 +29,7 @@ impl Sub for Moment {
 }
 
 /// A stretch of a call. It never ends before it starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Interval {
     /// Its start.
     pub start: Moment,

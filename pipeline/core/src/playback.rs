@@ -6,7 +6,7 @@ use crate::step::Step;
 use crate::words::spoken_share;
 use crate::{Action, Clip, Interval, Moment, Stored};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Playback {
     pub(crate) clip: Clip,
     pub(crate) queued: Moment,
@@ -45,7 +45,7 @@ impl Playback {
 }
 
 /// A stored line that has been queued.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct StoredPlayback {
     pub(crate) playback: Playback,
     text: String,

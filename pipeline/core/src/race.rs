@@ -9,7 +9,7 @@ pub(crate) fn longest_gap(ceiling: Duration) -> Duration {
     Duration::from_secs(1).max(ceiling * 2)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Race {
     /// As it stood when the request began.
     lineup: Vec<usize>,
@@ -116,7 +116,7 @@ impl Race {
 }
 
 /// Counts, for one stage of one call, the races that the primary went on to win.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Ledger {
     pub(crate) requests: u32,
     wasted: u32,

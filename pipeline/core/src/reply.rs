@@ -17,7 +17,7 @@ const QUESTION_TAIL: Duration = Duration::from_millis(700);
 /// A reply that is stopped this close to its end has had all its words heard.
 const LAST_BREATH: Duration = Duration::from_millis(200);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Reply {
     id: TurnId,
     /// `None` for a prompt. What the agent says unasked has an empty one, which only holds the attempt.

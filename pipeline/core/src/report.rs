@@ -2,13 +2,16 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use crate::stored_form::{nanos, optional_nanos};
 use crate::{AttemptId, Budget, Clip, Interval, Moment, Sequel, Stage, TurnId};
 
 macro_rules! named {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum $name { $($(#[$variant_doc])* #[serde(rename = $text)] $variant,)* }
 
         impl $name {
             /// Its name in the API and in traces.
@@ -96,7 +99,7 @@ named! {
 }
 
 /// One turn: the caller's words, and the agent's reply.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct TurnReport {
     /// The turn.
     pub id: TurnId,
@@ -125,7 +128,7 @@ pub struct TurnReport {
 }
 
 /// The caller spoke over a reply.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct BargeIn {
     /// From the first sound to the decision.
     pub interval: Interval,
@@ -136,11 +139,12 @@ pub struct BargeIn {
 }
 
 /// Where a turn's time went.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Timing {
     /// From the caller's first speech sample to the last.
     pub speech: Interval,
     /// The position of the last speech sample in the caller's audio. `None` if they only typed or pressed keys.
+    #[serde(with = "optional_nanos")]
     pub last_position: Option<Duration>,
     /// When our first packet left. `None` if the call ended first.
     pub first_sound: Option<Moment>,
@@ -159,7 +163,7 @@ pub struct Timing {
 }
 
 /// One stage of a turn.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct StageTiming {
     /// `None` if the stage did not run.
     pub interval: Option<Interval>,
@@ -170,13 +174,14 @@ pub struct StageTiming {
 }
 
 /// The attempt that played.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Winner {
     /// The attempt.
     pub id: AttemptId,
     /// It was started before the commit.
     pub speculative: bool,
     /// The work that it had done before the commit.
+    #[serde(with = "nanos")]
     pub saved: Duration,
     /// From the request to the last token.
     pub stream: Interval,
@@ -187,7 +192,7 @@ pub struct Winner {
 }
 
 /// One phrase of a reply.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct ChunkTiming {
     /// The characters sent to the TTS.
     pub characters: usize,
@@ -198,7 +203,7 @@ pub struct ChunkTiming {
 }
 
 /// An attempt that did not answer, and what it cost.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct LostAttempt {
     /// The attempt.
     pub id: AttemptId,

@@ -11,7 +11,7 @@ const LEAST_PACE: Duration = Duration::from_millis(300);
 const DICTATED: std::ops::Range<u32> = 3..10;
 
 /// The stretches of sound in a turn, by their positions.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Rhythm {
     beats: u32,
     beat_began: Duration,

@@ -11,7 +11,7 @@ pub(crate) struct Step<'a> {
 }
 
 /// Counters that last for the whole call.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Tally {
     pub(crate) stt: Ledger,
     pub(crate) llm: Ledger,

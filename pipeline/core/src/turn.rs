@@ -20,7 +20,7 @@ const MOST_KEYS: usize = 64;
 const SILENCE_BEFORE_A_WRITE: Duration = Duration::from_millis(700);
 
 /// What ended the caller's latest input.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum Latest {
     Speech,
     Key,
@@ -28,7 +28,7 @@ enum Latest {
     FailedTransfer,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Turn {
     pub(crate) id: TurnId,
     pub(crate) began: Moment,

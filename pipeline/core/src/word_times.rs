@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// For each word: the phrase's letters and digits up to its end, and the middle of its sound.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct WordTimes(Vec<(usize, Duration)>);
 
 impl WordTimes {

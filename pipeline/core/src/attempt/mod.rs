@@ -16,7 +16,7 @@ use crate::{
     VoiceEvent, Winner, WriterEvent,
 };
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Attempt {
     pub(crate) id: AttemptId,
     /// The caller's words that it answers.
@@ -30,7 +30,7 @@ pub(crate) struct Attempt {
 }
 
 /// The first half of the `tts` ceiling's action: no longer waiting for a whole first phrase.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum WordsInHand {
     NotYet,
     Wanted,

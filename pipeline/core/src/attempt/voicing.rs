@@ -12,7 +12,7 @@ use crate::{Action, AttemptId, CeilingAction, ChunkTiming, Interval, Moment, Set
 /// Stands in for the pace of a phrase whose sound has not all come yet.
 const PER_CHARACTER: Duration = Duration::from_millis(60);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Chunk {
     phrase: Phrase,
     characters: usize,
@@ -25,7 +25,7 @@ struct Chunk {
     word_times: WordTimes,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Voicing {
     attempt: AttemptId,
     race: Race,

@@ -10,7 +10,7 @@ use crate::{
     WriterEvent,
 };
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum State {
     Open,
     Whole,
@@ -18,7 +18,7 @@ enum State {
 }
 
 /// What an attempt answers.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Question {
     pub(crate) turn: TurnId,
     pub(crate) conversation: Vec<Said>,
@@ -39,7 +39,7 @@ pub(super) enum Text {
     Sentences(String),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Writing {
     question: Question,
     attempt: AttemptId,

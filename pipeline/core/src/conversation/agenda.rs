@@ -13,14 +13,14 @@ use crate::{Action, HangUpCause, Loss, Remark, Sequel, Stored, Unasked};
 /// Further remarks are refused.
 const MOST_WAITING: usize = 16;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Item {
     RecordingNotice,
     Opening,
     Remark(Remark),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Agenda {
     pub(super) asks_for_the_opening: bool,
     items: VecDeque<Item>,

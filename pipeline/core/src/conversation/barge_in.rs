@@ -20,7 +20,7 @@ const REACTION_TIME: Duration = Duration::from_millis(250);
 /// The same, after words that did not read as finished.
 const GOING_ON_WHEN_UNFINISHED: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) enum Overlap {
     #[default]
     None,

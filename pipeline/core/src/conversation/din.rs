@@ -18,7 +18,7 @@ const LONGEST_WORDLESS: Duration = Duration::from_secs(4);
 const LONGEST_TURN: Duration = Duration::from_secs(45);
 const LONGEST_TURN_IN_A_DIN: Duration = Duration::from_secs(15);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Din {
     /// Sound no longer pauses a reply, and only a plain "wait" or a key stops it.
     pub(super) tight: bool,

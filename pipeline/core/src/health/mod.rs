@@ -5,6 +5,7 @@ mod stopwatch;
 mod window;
 
 pub use breaker::{Breaker, Probe, Thresholds, Trip};
+use serde::{Deserialize, Serialize};
 pub use stopwatch::{Outcome, Stopwatch, Trial};
 use window::Window;
 pub use window::{Baseline, OUTLIER_Z};
@@ -12,7 +13,7 @@ pub use window::{Baseline, OUTLIER_Z};
 use crate::{Lane, Moment, StandbyWhen};
 
 /// What the agent's calls have learned about a stage. The default knows nothing against any lane.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Standing {
     /// Every lane, in the order in which they are to be tried. Empty stands for the file's order.
     pub lineup: Vec<usize>,

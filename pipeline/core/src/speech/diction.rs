@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+
 use super::reading::{Rule, Said, View};
 use super::term::Term;
 use super::{Phrase, Phraser};
 
 /// A language that Antiphon both understands and speaks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Language {
     /// As spoken in the United States.
     #[default]
@@ -44,7 +48,7 @@ impl Language {
 }
 
 /// How written text is said. The default is English, with no respellings.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diction {
     /// The language of its numbers, dates and abbreviations.
     pub language: Language,
@@ -52,11 +56,17 @@ pub struct Diction {
     respellings: Arc<[Respelling]>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Respelling {
     /// At least one, without punctuation.
+    #[serde(deserialize_with = "at_least_one")]
     words: Vec<String>,
     said: String,
+}
+
+fn at_least_one<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let words = Vec::deserialize(from)?;
+    if words.is_empty() { Err(D::Error::custom("a respelling has no words")) } else { Ok(words) }
 }
 
 impl Respelling {

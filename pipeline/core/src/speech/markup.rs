@@ -13,7 +13,7 @@ const HURRIED_TERMS: usize = 5;
 /// As a reply's first word, these are whole at their full stop: they do not begin a domain or an abbreviation.
 const ANSWERS: &[&str] = &["Yes", "No", "Sure", "Okay", "OK", "Hello", "Hi", "Thanks", "Sorry", "Certainly", "Goodbye"];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Markup {
     state: State,
     term: String,
@@ -24,7 +24,7 @@ pub(super) struct Markup {
     quoting: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 enum State {
     #[default]
     Text,

@@ -68,7 +68,7 @@ impl Phrase {
 ///
 /// No phrase ends inside a name, an amount, a date or a phone number, so one may run over by that much. After a first
 /// phrase of under three words, the next is cut as a first.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Phraser {
     markup: Markup,
     reader: Reader,

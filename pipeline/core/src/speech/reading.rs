@@ -41,7 +41,7 @@ pub(super) struct Reading {
     pub bound: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Reader {
     /// Whole terms that are not read yet.
     pub terms: VecDeque<Term>,

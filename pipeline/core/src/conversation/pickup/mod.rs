@@ -25,7 +25,7 @@ const INTRODUCTION: Duration = Duration::from_millis(2_500);
 /// The message or the opening is begun again when it proves to have come too early.
 const MOST_FALSE_STARTS: u32 = 2;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Pickup {
     has_voicemail: bool,
     answered: Moment,
