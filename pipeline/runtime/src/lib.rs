@@ -25,7 +25,7 @@ pub use call::{Call, CallInfo, Control, ControlError, Direction, Update, sendabl
 pub use dial::{Dial, DialFailure, DialRequest, Dialling};
 pub use gateway::RecordRedactor;
 pub use health::{Examination, Finding, ProviderStatus};
-pub use node::{Delays, Node};
+pub use node::{Delays, EmbeddedUse, Node};
 pub use record::{
     CallRecord, FirstTokenSplit, GatewayRecord, HandOffs, LostRecord, MediaRecord, MessageRecord, MessageSink,
     ProviderRecord, ScoreRecord, SpeculationRecord, StageRecord, ToolRecord, TransferRecord, TurnRecord, Used,

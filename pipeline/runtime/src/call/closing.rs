@@ -119,6 +119,7 @@ fn name_of(ending: Option<&Ending>) -> &'static str {
         Some(EndCause::AgentHungUp) => "agent_hung_up",
         Some(EndCause::Transferred) => "transferred",
         Some(EndCause::MediaTimeout) => "media_timeout",
+        Some(EndCause::Panicked) => "internal_error",
         Some(EndCause::TransportFailed) | None => "transport_failed",
     }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use antiphon_audio::{ClipId, Ending, Frame, Line, LineEvent, Resampler, Sent, first_audible, tones};
 
 /// The two ends' clocks drift, and sound comes in bursts after a stall. Silence is dropped when more than the first of
-/// these is waiting, and anything at the second, so that the delay cannot grow.
-const BACKLOG: [Duration; 2] = [Duration::from_millis(60), Duration::from_millis(300)];
+/// these is waiting, and anything at the second, so that the delay cannot grow. Each allows for a packet that has
+/// left and is yet to be reported.
+const BACKLOG: [Duration; 2] = [Duration::from_millis(80), Duration::from_millis(320)];
 /// Far above the engine's own clips, whose last packets may still be reported.
 const FIRST_CLIP: u32 = 1 << 31;
 const HOLD_CLIP: ClipId = ClipId(FIRST_CLIP - 1);
