@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 from typing import IO
 
@@ -39,4 +40,7 @@ def gauges(scrape: bytes) -> dict[str, float]:
 
 
 def resident_mb(pid: int) -> float:
+    """On Linux it leaves out the pages of the binary, which the kernel loads and drops as it likes."""
+    if sys.platform == "linux":
+        return int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
     return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
