@@ -35,7 +35,7 @@ function item(message, refresh) {
       const refocus = () => Object.assign(list ?? document.body, { tabIndex: -1 }).focus({ preventScroll: true });
       void attempt(marked.then(refocus), document.body);
     },
-    {},
+    { class: "writes" },
     done_at ? "Reopen" : "Mark done",
   );
   // The second half of a double click would land on the next message, which has moved up.
