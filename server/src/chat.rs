@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use crate::failure::Failure;
-use crate::store::Store;
+use crate::store::{Location, Store};
 use crate::telemetry::Telemetry;
 
 /// In bytes: several minutes of speech.
@@ -27,6 +27,8 @@ pub struct Args {
     /// The folder for call records, messages and agents' databases.
     #[arg(long, value_name = "DIR", default_value = "data", env = "ANTIPHON_DATA")]
     data: PathBuf,
+    #[command(flatten)]
+    store: Location,
     /// The caller's number.
     #[arg(long, value_name = "NUMBER", default_value = "")]
     from: String,
@@ -51,7 +53,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     if let Some((name, _)) = args.var.iter().find(|(name, _)| !file.script.vars.contains_key(name)) {
         return Err(Failure::Usage(format!("--var names {name:?}, which is not among the agent's [vars]")));
     }
-    let store = Store::open(&args.data, || ())?;
+    let store = args.store.open(&args.data)?;
     let options = TypedOptions { data: args.data.clone(), now: args.now, stand_in: None };
     let agent = TypedAgent::load(file, &Models::new(), options).await?;
     let caller = TypedCaller {

@@ -6,11 +6,13 @@ use antiphon_agent::AgentFileError;
 use antiphon_runtime::ProviderError;
 use antiphon_telephony::BindError;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// A flag or an agent file is wrong: status 2.
+    #[error("{0}")]
     Usage(String),
     /// Something else: status 1.
+    #[error("{0}")]
     Other(String),
 }
 
@@ -20,7 +22,7 @@ impl Failure {
             Self::Usage(cause) => (2, cause),
             Self::Other(cause) => (1, cause),
         };
-        eprintln!("error: {cause}");
+        crate::telemetry::complain(tracing::Level::ERROR, &cause);
         ExitCode::from(status)
     }
 }

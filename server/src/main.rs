@@ -1,10 +1,12 @@
 //! The `antiphon` command.
 
+mod admission;
 mod bench;
 mod call;
 mod calls_out;
 mod chat;
 mod check;
+mod cluster;
 mod digest;
 mod doctor;
 mod failure;
@@ -24,6 +26,7 @@ mod store;
 mod switchboard;
 mod table;
 mod telemetry;
+mod tokens;
 mod understand;
 mod webhooks;
 
@@ -61,6 +64,8 @@ enum Command {
     Models(models::Command),
     /// Keep a tenant's provider keys, encrypted.
     Keys(keys::Args),
+    /// Make, list and revoke tokens for the API.
+    Tokens(tokens::Args),
     /// Call any SIP agent with recordings, and time its replies.
     Bench(Box<bench::Args>),
 }
@@ -75,6 +80,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<(), Failure> {
     #[allow(deprecated, reason = "the hosted clients use ring too")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+    antiphon_telephony::make_room_for_sockets();
     let runtime = tokio::runtime::Runtime::new().map_err(|cause| format!("cannot start threads: {cause}"))?;
     let result = runtime.block_on(async {
         match command {
@@ -89,6 +95,7 @@ fn run(command: Command) -> Result<(), Failure> {
             Command::Init(args) => init::run(&args),
             Command::Models(command) => models::run(command).await,
             Command::Keys(args) => keys::run(args),
+            Command::Tokens(args) => tokens::run(args),
             Command::Test(args) => scripted::run(args).await,
             Command::Understand(args) => Ok(understand::run(args)?),
         }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-pub(crate) fn parse(text: &str) -> Option<Duration> {
+/// Reads a duration as an agent file has it.
+pub fn parse(text: &str) -> Option<Duration> {
     let (mut rest, mut total) = (text.trim(), None::<Duration>);
     while !rest.is_empty() {
         let (number, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);

@@ -38,6 +38,7 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "record_llm_requests",
     "record",
     "recording_notice",
+    "replay",
     "calls_out",
     "pinned",
     "stt",
@@ -130,6 +131,8 @@ pub struct AgentFile {
     pub record_llm_requests: bool,
     /// Calls are to be recorded.
     pub record: bool,
+    /// Calls keep what their turn engine saw, for `antiphon replay`.
+    pub replay: bool,
     /// Said in full before anything else.
     pub recording_notice: Option<String>,
     /// Whom it may ring, and how.
@@ -169,6 +172,16 @@ impl AgentFile {
         languages::read(&source, &table, Self::read)
     }
 
+    /// Reads only a file's `[budget]`, so that its providers' keys need not be set.
+    pub fn load_budget(path: &Path) -> std::result::Result<Budget, AgentFileError> {
+        let environment = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
+        let source = Source::read(path, &environment)?.with_includes()?;
+        let table = source.parse()?;
+        let top = Section::top(&source, &table);
+        top.read("version", version)?;
+        budget::read(&top.only(TOP_KEYS)?)
+    }
+
     fn read(top: Section<'_>) -> Result<Self> {
         if let Some(field) = top.get("max_tokens") {
             return Err(field.error("belongs under [llm]; did you mean `llm.max_tokens`?"));
@@ -183,6 +196,7 @@ impl AgentFile {
         let tools = crate::tools::read(&top)?;
         let script = Script::read(&top, &tools)?;
         let fallback = Fallback::read(&top, &script.transfers)?;
+        let gateway = GatewayConfig::read(&top, llm.primary.provider)?;
         Ok(Self {
             path: top.source.path().into(),
             hash: top.source.hash(),
@@ -195,7 +209,8 @@ impl AgentFile {
             numbers: top.read("numbers", |field| field.items(1_000)?.iter().map(number).collect())?.unwrap_or_default(),
             sip: Sip::read(&top, &script.vars)?,
             tenant: tenant(&top)?,
-            gateway: GatewayConfig::read(&top, llm.primary.provider)?,
+            replay: top.read("replay", |field| replay(field, &gateway))?.unwrap_or(false),
+            gateway,
             acknowledgements: top
                 .read("acknowledgements", acknowledgements)?
                 .unwrap_or_else(|| ACKNOWLEDGEMENTS.map(String::from).into()),
@@ -225,6 +240,16 @@ impl AgentFile {
 
 pub(crate) fn tenant(top: &Section<'_>) -> Result<String> {
     Ok(top.read("tenant", identifier)?.unwrap_or_else(|| "default".into()))
+}
+
+/// The engine decides by the caller's very words, so a redacted file would not replay.
+fn replay(field: &Field<'_>, gateway: &GatewayConfig) -> Result<bool> {
+    match field.switch()? {
+        true if gateway.redaction.transcripts => Err(field.error(
+            "keeps what callers say unredacted, which `gateway.redact_transcripts` forbids; turn one of them off",
+        )),
+        is_on => Ok(is_on),
+    }
 }
 
 fn version(field: &Field<'_>) -> Result<()> {

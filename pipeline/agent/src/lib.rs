@@ -26,6 +26,7 @@ mod variables;
 mod webhooks;
 
 pub use calls_out::{CallTarget, CallsOut};
+pub use duration::parse as parse_duration;
 pub use error::AgentFileError;
 pub use file::{AgentFile, Fallback, Idle};
 pub use gateway::{GatewayConfig, QuotaConfig, Redaction, SmallLlm};

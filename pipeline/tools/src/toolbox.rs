@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jiff::civil::DateTime;
 use tokio::time::{Instant, sleep, timeout_at};
+use tracing::Instrument;
 
 use crate::arguments::{Schemas, clock};
 use crate::function::Reading;
@@ -152,8 +153,8 @@ impl Toolbox {
                     Transaction { statements: statements.clone(), values: values.named, writes, deadline };
                 // On a task of its own, so that a reply that is dropped leaves its connection fit for the next.
                 let running = match self.database()? {
-                    Engine::Sqlite(file) => tokio::spawn(file.clone().run(transaction)),
-                    Engine::Postgres(server) => tokio::spawn(server.clone().run(transaction)),
+                    Engine::Sqlite(file) => tokio::spawn(file.clone().run(transaction).in_current_span()),
+                    Engine::Postgres(server) => tokio::spawn(server.clone().run(transaction).in_current_span()),
                 };
                 match timeout_at(deadline + GRACE, running).await {
                     Ok(ran) => ran.unwrap_or_else(|error| Outcome::error(error).unsure_if(writes)),

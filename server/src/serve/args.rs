@@ -35,6 +35,8 @@ pub struct Args {
     /// The folder for call records, recordings and agents' databases.
     #[arg(long, value_name = "DIR", default_value = "data", env = "ANTIPHON_DATA")]
     pub data: PathBuf,
+    #[command(flatten)]
+    pub store: crate::store::Args,
     /// The most calls at once. More get a 503.
     #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub max_calls: u32,
@@ -44,7 +46,7 @@ pub struct Args {
     /// The address of Jaeger's UI, for the page's links to traces.
     #[arg(long, value_name = "URL", env = "ANTIPHON_JAEGER", value_parser = web_address)]
     pub jaeger: Option<Url>,
-    /// The bearer token for the API. It is needed when --http is not on loopback.
+    /// The operator's token for the API, needed when --http is not on loopback. `antiphon tokens` makes narrower ones.
     #[arg(long, env = "ANTIPHON_TOKEN", hide_env_values = true)]
     pub token: Option<String>,
     /// Another site whose pages may start calls and read the API. Repeatable.
@@ -53,6 +55,14 @@ pub struct Args {
     /// For tests: makes `dispatch` or `rtp` late.
     #[arg(long, hide = true, value_name = "STAGE=MS", value_parser = delay)]
     delay: Vec<Delays>,
+    #[command(flatten)]
+    pub running: super::running_args::RunningArgs,
+    #[command(flatten)]
+    pub admission: crate::admission::AdmissionArgs,
+    #[command(flatten)]
+    pub https: crate::http::HttpsArgs,
+    #[command(flatten)]
+    pub cluster: crate::cluster::ClusterArgs,
     #[command(flatten)]
     pub sip: SipArgs,
     #[command(flatten)]

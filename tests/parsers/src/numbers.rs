@@ -28,7 +28,7 @@ static BOARD: LazyLock<Switchboard> = LazyLock::new(|| {
     let desk = |(name, number)| {
         let path = folder.path().join("agent.toml");
         std::fs::write(&path, format!("name = '{name}'\nnumbers = ['{number}']")).unwrap();
-        Desk { file: AgentFile::load(&path).unwrap() }
+        std::sync::Arc::new(Desk { file: AgentFile::load(&path).unwrap() })
     };
     Switchboard {
         desks: [("boston", "+1 617 555 0100"), ("london", "020 7946 0018"), ("desk", "200")].map(desk).into(),

@@ -1,5 +1,7 @@
 //! As much of the server's switchboard as finds an agent by its number.
 
+use std::sync::Arc;
+
 use antiphon_agent::AgentFile;
 pub(crate) use directory::dial_key;
 
@@ -12,5 +14,11 @@ pub struct Desk {
 }
 
 pub struct Switchboard {
-    pub desks: Vec<Desk>,
+    pub desks: Arc<[Arc<Desk>]>,
+}
+
+impl Switchboard {
+    pub fn desks(&self) -> Arc<[Arc<Desk>]> {
+        self.desks.clone()
+    }
 }

@@ -69,6 +69,8 @@ pub struct Phone {
     server: SocketAddr,
     /// `To`, once the server has tagged it.
     to: Option<String>,
+    /// The far end's contact and the `Route` line, if the server is a proxy that stays on the path.
+    routed: Option<(String, String)>,
     requests: VecDeque<String>,
 }
 
@@ -107,6 +109,7 @@ impl Phone {
             number: "+15550100".into(),
             server,
             to: None,
+            routed: None,
             requests: VecDeque::new(),
         }
     }
@@ -123,11 +126,12 @@ impl Phone {
     /// The next request. ACK and CANCEL belong to the one before.
     pub fn compose(&mut self, method: &str, body: &str) -> String {
         self.cseq += u32::from(!matches!(method, "ACK" | "CANCEL"));
-        let Self { address, call_id, cseq, dialled, number, server, to, .. } = self;
+        let Self { address, call_id, cseq, dialled, number, server, to, routed, .. } = self;
         let transport = if matches!(self.link, Link::Udp(_)) { "UDP" } else { "TCP" };
         let to = to.clone().filter(|_| method != "CANCEL").unwrap_or_else(|| format!("<sip:{dialled}@{server}>"));
+        let (target, route) = routed.clone().unwrap_or_else(|| (format!("sip:{dialled}@{server}"), String::new()));
         format!(
-            "{method} sip:{dialled}@{server} SIP/2.0\r\nVia: SIP/2.0/{transport} {address};branch=z9hG4bK{cseq}\r\n\
+            "{method} {target} SIP/2.0\r\nVia: SIP/2.0/{transport} {address};branch=z9hG4bK{cseq}\r\n{route}\
              Max-Forwards: 70\r\nFrom: \"Ann\" <sip:{number}@127.0.0.1>;tag=ann\r\nTo: {to}\r\nCall-ID: {call_id}\r\n\
              CSeq: {cseq} {method}\r\nContact: <sip:ann@{address}>\r\nContent-Type: application/sdp\r\n\
              Content-Length: {}\r\n\r\n{body}",
@@ -192,11 +196,20 @@ impl Phone {
                     if let (200, Some((_, audio))) = (code, message.split_once("m=audio ")) {
                         self.to = Some(header(&message, "To").into());
                         self.media = Some((self.server.ip(), audio.split(' ').next().unwrap().parse().unwrap()).into());
+                        self.follow_route(&message);
                     }
                     return message;
                 }
                 Some(_) => {}
             }
+        }
+    }
+
+    fn follow_route(&mut self, answer: &str) {
+        let route = header(answer, "Record-Route");
+        if route.starts_with(&format!("<sip:{};", self.server)) {
+            let contact = header(answer, "Contact").split(['<', '>']).nth(1).unwrap();
+            self.routed = Some((contact.into(), format!("Route: {route}\r\n")));
         }
     }
 
@@ -222,9 +235,9 @@ impl Phone {
 
     /// Answers a request of the server's.
     pub async fn respond(&mut self, request: &str, status: &str) {
-        let copied =
-            ["Via", "From", "To", "Call-ID", "CSeq"].map(|name| format!("{name}: {}\r\n", header(request, name)));
-        self.send(format!("SIP/2.0 {status}\r\n{}Content-Length: 0\r\n\r\n", copied.concat())).await;
+        let is_copied = |line: &&str| ["Via:", "From:", "To:", "Call-ID:", "CSeq:"].iter().any(|n| line.starts_with(n));
+        let copied: String = request.split_inclusive("\r\n").filter(is_copied).collect();
+        self.send(format!("SIP/2.0 {status}\r\n{copied}Content-Length: 0\r\n\r\n")).await;
     }
 
     /// Reports how a transfer is going (RFC 3515 §2.4.5), and gives the server's response.

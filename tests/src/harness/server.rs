@@ -49,6 +49,12 @@ fn collect(pipe: Option<impl AsyncRead + Send + Unpin + 'static>, readers: &mut 
     text
 }
 
+/// What a line of output says, in either log format.
+fn message_of(line: &str) -> String {
+    let json = serde_json::from_str::<serde_json::Value>(line).unwrap_or_default();
+    json["message"].as_str().unwrap_or(line).to_owned()
+}
+
 impl Process {
     async fn until<T>(&self, patience: Duration, what: &str, mut find: impl AsyncFnMut() -> Option<T>) -> T {
         let began = Instant::now();
@@ -67,7 +73,7 @@ impl Process {
     async fn address(&self, label: &str, scheme: &str) -> SocketAddr {
         let find = async || {
             let stdout = self.stdout.lock();
-            let line = stdout.lines().find(|line| line.starts_with(label))?;
+            let line = stdout.lines().map(message_of).find(|line| line.starts_with(label))?;
             line.split_once(scheme)?.1.split_whitespace().next()?.parse().ok()
         };
         self.until(PATIENCE, "it had bound its ports", find).await
@@ -147,9 +153,9 @@ impl Server {
         Exit { code: status.expect("the server is our child").code(), stdout: self.stdout(), stderr: self.stderr() }
     }
 
-    /// Sends SIGTERM and waits until it has exited, so that its spans and records are flushed.
+    /// Sends SIGINT, which hangs up its calls, and waits until it has exited and flushed its spans and records.
     pub async fn stop(self) -> Exit {
-        self.signal("TERM").await;
+        self.signal("INT").await;
         self.exit().await
     }
 }

@@ -66,12 +66,12 @@ async fn a_server_whose_vendor_is_down_is_alive_but_not_ready_until_it_is_back()
 }
 
 #[tokio::test]
-async fn o6_a_call_has_one_end_record_after_sigterm_and_after_sigkill() {
+async fn o6_a_call_has_one_end_record_after_sigint_and_after_sigkill() {
     let (_vendors, antiphon) = desk("").await;
     let server = antiphon.serve().await;
     let mut stopped = server.dial("agent").await;
     stopped.exchange(&words()).await;
-    server.signal("TERM").await;
+    server.signal("INT").await;
     let bye = stopped.phone.expect_request("BYE").await;
     stopped.phone.respond(&bye, "200 OK").await;
     assert_eq!(server.exit().await.code, Some(0));

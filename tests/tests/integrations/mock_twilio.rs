@@ -29,7 +29,8 @@ pub const PUBLIC: &str = "https://voice.test/edge";
 pub const CALLER: &str = "+16175550142";
 
 pub struct Twilio {
-    server: SocketAddr,
+    /// Where the proxy sends its requests.
+    pub server: SocketAddr,
     sdk: (Child, Lines<BufReader<ChildStdout>>),
     /// What its API was sent.
     requests: mpsc::UnboundedReceiver<Value>,

@@ -42,7 +42,7 @@ impl Early {
         let run = Run { name, arguments, timeout, began, result, is_reported: false, is_spent: false };
         let (toolbox, name, arguments) = (toolbox.clone(), run.name.clone(), run.arguments.clone());
         self.0.push(run);
-        tokio::spawn(async move {
+        antiphon_providers::spawn_in_call(async move {
             tokio::select! {
                 run = run_checked(&toolbox, &name, arguments, &context) => drop(sender.send(Some(run))),
                 () = sender.closed() => {}

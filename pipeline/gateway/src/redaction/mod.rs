@@ -95,7 +95,8 @@ impl Redactor {
         let (keys, mut ahead): (Vec<_>, _) = (unread.keys().cloned().collect(), self.ahead.lock());
         if !keys.is_empty() && ahead.as_ref().is_none_or(|ahead| ahead.keys != keys) {
             let job = Job::new(Urgency::Partial, None);
-            let task = tokio::spawn(read(self.model.clone(), self.labels.clone(), unread, job.clone()));
+            let task =
+                antiphon_providers::spawn_in_call(read(self.model.clone(), self.labels.clone(), unread, job.clone()));
             *ahead = Some(Ahead { keys, job, task: AbortOnDropHandle::new(task) });
         }
     }

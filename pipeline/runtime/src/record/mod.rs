@@ -42,7 +42,7 @@ pub struct CallRecord {
     pub agent: String,
     /// Who owns the agent.
     pub tenant: String,
-    /// In a cluster, the node that carried it, as `NAME#RUN`.
+    /// In a cluster, the name of the node that carried it.
     pub node: Option<String>,
     /// Where the agent's file was.
     pub agent_file: Option<String>,
