@@ -8,7 +8,7 @@ mod redacted;
 mod replacing;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use antiphon_agent::AgentFile;
 use antiphon_runtime::{Agent, Call, CallInfo, CallRecord, Control, MessageSink, Node, Shedding};
@@ -17,12 +17,14 @@ use desk::DeskLine;
 pub use directory::dial_key;
 use parking_lot::Mutex;
 use redacted::RedactedCopy;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::admission::{Admission, Ticket};
+use crate::cluster::Cluster;
+use crate::feed::Feed;
 use crate::metrics::Metrics;
 use crate::serve::Console;
 use crate::store::Store;
@@ -69,7 +71,9 @@ pub struct Switchboard {
     /// Stores a caller's message with the webhooks that are owed for it.
     pub inbox: Arc<dyn MessageSink>,
     pub console: Console,
-    pub feed: broadcast::Sender<Arc<str>>,
+    pub feed: Feed,
+    /// It is there if the store is one that nodes share.
+    pub cluster: OnceLock<Cluster>,
     /// No new call is taken.
     pub draining: CancellationToken,
     /// Live calls are hung up.
@@ -111,7 +115,8 @@ impl Switchboard {
             webhooks,
             inbox: Arc::new(inbox),
             console: Console::start()?,
-            feed: broadcast::Sender::new(FEED_BACKLOG),
+            feed: Feed::new(FEED_BACKLOG),
+            cluster: OnceLock::new(),
             draining: stopping.child_token(),
             stopping,
             calls: TaskTracker::new(),
@@ -168,6 +173,7 @@ impl Switchboard {
         let (agent, lines) = self.take_lines(desk).inspect_err(|&refused| self.count(refused))?;
         let mut call = Call::new(agent.clone(), self.node.clone(), info);
         let id = call.record().lock().id.clone();
+        call.record().lock().node = self.cluster.get().map(|cluster| cluster.name.clone());
         call.keep_messages_in(self.inbox.clone());
         if desk.file.record {
             call.record_sound_to(self.store.recording(&id));

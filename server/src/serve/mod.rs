@@ -29,10 +29,9 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::admission::{Admission, Gauges};
 use crate::failure::Failure;
 use crate::metrics::Metrics;
-use crate::store::Store;
 use crate::switchboard::Switchboard;
 use crate::telemetry::Telemetry;
-use crate::{calls_out, check, http};
+use crate::{calls_out, check, cluster, http};
 
 /// How long far ends have to acknowledge our hanging up, and webhooks to hear of it.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -59,7 +58,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let admission = Admission::start(&args.admission)?;
     let metrics = Arc::new(Metrics::new(media.clone()).and(Gauges(admission.clone())));
     let counted = metrics.clone();
-    let store = Store::open(&args.data, move || counted.record_dropped())?;
+    let store = args.store.open(&args.data, move || counted.record_dropped())?;
     let node = Node::new(args.trace_frames, args.delays());
     let board = Arc::new(Switchboard::open(files, node, args.max_calls, admission, store, metrics)?);
     board.metrics.watch(&board);
@@ -70,6 +69,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     board.console.listening("SIP", "sip:", sip_address);
     board.console.listening("HTTP", &format!("{}://", args.https.scheme()), web.local_addr());
     board.console.listening("RTC", "", webrtc.local_addr());
+    cluster::join(&board, &args.cluster, web.local_addr(), certificates.clone());
     // The listeners have tasks of their own, since loading an agent can hold this one up.
     let routes = http::routes(board.clone(), media, webrtc.clone(), &sip, &args);
     let web = AbortOnDropHandle::new(tokio::spawn(web.serve(routes)));
@@ -99,6 +99,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     board.calls.close();
     let _ = tokio::join!(board.calls.wait(), sip, webrtc.close(PATIENCE));
     tokio::task::block_in_place(|| board.store.close());
+    cluster::leave(&board).await;
     board.webhooks.close(if has_drained { PATIENCE_AFTER_DRAIN } else { PATIENCE }).await;
     tokio::task::block_in_place(|| {
         board.console.close();

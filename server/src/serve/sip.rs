@@ -21,6 +21,8 @@ enum Decision {
 
 /// Answers calls until the server stops, and then closes the listener. If SIP fails, it stops the server.
 pub(super) async fn serve(mut listener: SipListener, board: Arc<Switchboard>) {
+    let probed = Arc::downgrade(&board);
+    listener.answer_probes_by(move || probed.upgrade().is_some_and(|board| board.takes_calls()));
     let stop = board.stopping.clone().drop_guard();
     board.stopping.run_until_cancelled(answer_calls(&mut listener, &board)).await;
     drop(stop);

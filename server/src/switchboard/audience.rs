@@ -1,18 +1,16 @@
 //! Who watches a call as it happens: the dashboards, and the caller if they are in a browser.
 
-use std::sync::Arc;
-
 use antiphon_runtime::CallRecord;
 use antiphon_telephony::WebRtcSession;
-use tokio::sync::broadcast;
 
-use crate::feed::Event;
+use crate::feed::{Event, Feed, Notice};
 
 /// A longer call does not fit a data channel's message. Its browser has had each turn already.
 const LONGEST_NOTICE: usize = 60_000;
 
 pub(super) struct Audience<'a> {
-    pub(super) feed: &'a broadcast::Sender<Arc<str>>,
+    pub(super) feed: &'a Feed,
+    pub(super) tenant: String,
     /// Tools' arguments and rows, and the values collected. A caller never gets them.
     pub(super) feed_has_details: bool,
     pub(super) browser: Option<WebRtcSession>,
@@ -37,9 +35,6 @@ impl Audience<'_> {
     }
 
     fn show_dashboards(&self, event: &Event) {
-        if self.feed.receiver_count() > 0 {
-            let json = if self.feed_has_details { event.to_json() } else { event.to_json_without_details() };
-            let _ = self.feed.send(json.into());
-        }
+        Notice::post(self.feed, &self.tenant, event, self.feed_has_details);
     }
 }

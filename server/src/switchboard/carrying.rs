@@ -40,7 +40,8 @@ impl Switchboard {
         browser: Option<WebRtcSession>,
     ) {
         let Admitted { call, id, stored, logs_text, redacted, lines, tracked: _tracked } = admitted;
-        let audience = Audience { feed: &self.feed, feed_has_details: redacted.is_none(), browser };
+        let tenant = stored.lock().tenant.clone();
+        let audience = Audience { feed: &self.feed, tenant, feed_has_details: redacted.is_none(), browser };
         let (own, control) = (call.record(), call.control());
         let opening = own.lock().clone();
         self.metrics.call_started(&opening);
