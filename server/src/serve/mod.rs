@@ -44,6 +44,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let files = check::load_together(&args.agents)?;
     let quotas = Quotas::default().following(&files).map_err(Failure::Usage)?;
     args.check_exposure().map_err(Failure::Usage)?;
+    args.retention.check().map_err(Failure::Usage)?;
     let sip_config = args.sip_config(&files).map_err(Failure::Usage)?;
     let telemetry = Telemetry::start().map_err(Failure::Usage)?;
 
@@ -62,6 +63,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let node = Node::new(args.trace_frames, args.delays());
     let board = Arc::new(Switchboard::open(files, node, args.max_calls, admission, store, metrics)?);
     board.metrics.watch(&board);
+    let _sweeper = crate::store::Sweeper::start(board.store.clone(), args.retention.clone());
     calls_out::connect(board.node(), sip.dialer());
     descriptors::check_limit(args.max_calls);
 
