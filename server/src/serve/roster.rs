@@ -57,10 +57,12 @@ impl<'a> Roster<'a> {
     async fn reload(&self, quotas: &mut Quotas) -> Result<Vec<String>, String> {
         let files = check::load_together(&self.args.agents).map_err(|failure| failure.to_string())?;
         self.args.sip.trunks(&files)?;
+        let before = self.board.desks();
+        files.iter().try_for_each(|file| check_tenant(file, &before))?;
         let next_quotas = quotas.following(&files)?;
 
         let (mut desks, mut fresh) = (Vec::new(), Vec::new());
-        for (file, old) in files.into_iter().zip(self.board.desks().iter()) {
+        for (file, old) in files.into_iter().zip(before.iter()) {
             if is_unchanged(&old.file, &file) && quotas.is_same_for(&file.tenant, &next_quotas) {
                 desks.push(old.clone());
             } else {
@@ -82,6 +84,19 @@ impl<'a> Roster<'a> {
             names => format!("Reloaded `{}`. Live calls keep the agent that they began with.", names.join("`, `")),
         };
         self.board.console.announce("reloaded", line, json!({"changed": changed}));
+    }
+}
+
+/// Webhooks go by an agent's name, so one tenant would be told of the other's live calls.
+fn check_tenant(file: &AgentFile, before: &[Arc<Desk>]) -> Result<(), String> {
+    match before.iter().find(|old| old.file.name == file.name && old.file.tenant != file.tenant) {
+        Some(old) => Err(format!(
+            "{}: `{}` is an agent of the tenant `{}`, and to give it to another takes a restart",
+            file.path.display(),
+            file.name,
+            old.file.tenant
+        )),
+        None => Ok(()),
     }
 }
 

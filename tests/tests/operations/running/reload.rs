@@ -79,6 +79,7 @@ async fn a_wrong_file_changes_no_agent_and_the_log_says_where_and_why() {
         (agent("other", &vendors, "greting = 'Hello.'"), "part.toml:3: unknown key `greting`"),
         ("\n\nname = 'unclosed".to_owned(), "part.toml:3: "),
         (agent("agent", &vendors, ""), "`agent` already reaches the agent in"),
+        (agent("other", &vendors, "tenant = 'south'"), "takes a restart"),
         (sound.replace(Vendors::KEY, "another-key"), "agent `other`: "),
         (agent("other", &down, ""), "agent `other`: "),
     ];
