@@ -1,10 +1,11 @@
-//! The dashboard's figures, worked out from calls' records.
+//! The dashboard's figures, worked out from stage timings.
 
 use std::collections::BTreeMap;
 
-use antiphon_runtime::{CallRecord, StageRecord, TurnRecord};
 use serde::Serialize;
 use utoipa::ToSchema;
+
+use crate::store::{TimedCall, Timing, WHOLE_TURN};
 
 /// Each stage's key in the budget and its span's name, in the order in which they run.
 pub const STAGES: [(&str, &str); 6] = [
@@ -77,19 +78,21 @@ struct SpeculationFigures {
 }
 
 /// `calls` come newest first.
-pub fn summarize(calls: &[CallRecord]) -> Stats {
-    let turns: Vec<_> = calls.iter().flat_map(|call| &call.turns).filter(|turn| turn.budget.is_some()).collect();
+pub fn summarize(calls: &[TimedCall]) -> Stats {
+    let of_stage =
+        |stage: &'static str| calls.iter().flat_map(|call| &call.timings).filter(move |ran| ran.stage == stage);
+    let turns: Vec<_> = of_stage(WHOLE_TURN).collect();
     let mut verdicts = BTreeMap::from(["met", "covered", "held", "missed"].map(|verdict| (verdict.to_owned(), 0)));
-    verdicts.extend(tally(turns.iter().filter_map(|turn| turn.budget.as_ref())));
+    verdicts.extend(tally(turns.iter().filter_map(|turn| turn.verdict.as_ref())));
     let speculations = || turns.iter().filter_map(|turn| turn.speculation.as_ref());
     Stats {
         calls: calls.len(),
-        live_calls: calls.iter().filter(|call| call.ended_at.is_none()).count(),
+        live_calls: calls.iter().filter(|call| call.is_live).count(),
         turns: turns.len(),
-        latency: Quantiles::of(turns.iter().filter_map(|turn| turn.latency_ms)),
+        latency: Quantiles::of(turns.iter().filter_map(|turn| turn.duration_ms)),
         verdicts,
         faults: tally(turns.iter().filter_map(|turn| turn.fault.as_ref())),
-        stages: STAGES.iter().flat_map(|(_, span)| by_provider(span, &turns)).collect(),
+        stages: STAGES.iter().flat_map(|(_, span)| by_provider(span, of_stage(span))).collect(),
         speculation: SpeculationFigures {
             turns: speculations().count(),
             hits: speculations().filter(|turn| turn.hit).count(),
@@ -108,9 +111,9 @@ fn tally<'a>(names: impl Iterator<Item = &'a String>) -> BTreeMap<String, usize>
     counts
 }
 
-fn by_provider(stage: &str, turns: &[&TurnRecord]) -> Vec<StageFigures> {
-    let mut groups: BTreeMap<_, Vec<&StageRecord>> = BTreeMap::new();
-    for ran in turns.iter().filter_map(|turn| turn.stages.get(stage)).filter(|ran| !ran.skipped) {
+fn by_provider<'a>(stage: &str, runs: impl Iterator<Item = &'a Timing>) -> Vec<StageFigures> {
+    let mut groups: BTreeMap<_, Vec<&Timing>> = BTreeMap::new();
+    for ran in runs {
         groups.entry((ran.provider.as_deref(), ran.model.as_deref())).or_default().push(ran);
     }
     let figures = groups.into_iter().filter_map(|((provider, model), runs)| {
@@ -120,7 +123,7 @@ fn by_provider(stage: &str, turns: &[&TurnRecord]) -> Vec<StageFigures> {
             model: model.map(str::to_owned),
             ceiling_ms: runs[0].ceiling_ms,
             actions: tally(runs.iter().filter_map(|ran| ran.action.as_ref())),
-            durations: Quantiles::of(runs.iter().map(|ran| ran.duration_ms))?,
+            durations: Quantiles::of(runs.iter().filter_map(|ran| ran.duration_ms))?,
         })
     });
     figures.collect()
@@ -128,6 +131,7 @@ fn by_provider(stage: &str, turns: &[&TurnRecord]) -> Vec<StageFigures> {
 
 #[cfg(test)]
 mod tests {
+    use antiphon_runtime::TurnRecord;
     use serde_json::json;
 
     use super::*;
@@ -153,7 +157,7 @@ mod tests {
         let turns = [turn(None, "a", 1.0), turn(Some("met"), "a", 90.0), turn(Some("missed"), "b", 400.0)];
         let call = json!({"id": "1", "agent": "x", "tenant": "t", "transport": "sip", "direction": "in", "from": "",
                           "to": "", "started_at": "2026-01-05T08:10:00Z", "recorded": false, "turns": turns});
-        let stats = json!(summarize(&[serde_json::from_value(call).unwrap()]));
+        let stats = json!(summarize(&[TimedCall::of(&serde_json::from_value(call).unwrap())]));
         assert_eq!(stats["verdicts"], json!({"met": 1, "covered": 0, "held": 0, "missed": 1}));
         assert_eq!((&stats["stages"][0]["count"], &stats["stages"][0]["p50"]), (&json!(1), &json!(90.0)));
         assert_eq!(stats["stages"][1]["actions"], json!({"raced": 1}));

@@ -106,3 +106,23 @@ test("messages are listed urgent first, as text, until each is marked done", asy
   await page.locator("#review .turn", { hasText: "It is sent." }).waitFor();
   await page.locator("#review").getByRole("button", { name: "Mark done" }).waitFor();
 });
+
+test("a call, and then a caller, is deleted from its page after a question that counts what will go", async (t) => {
+  for (let times = 0; times < 3; times++) await call("+13035550123", ["/press 2", "Please forget me", "No"]);
+  const before = await server.calls();
+  const page = await visit(t, `${server.url}/#/calls/${before[0]?.id}`);
+  await press(page, "Delete this caller…");
+  await page.getByText("Delete 3 calls and 3 messages of (303) 555-0123").waitFor();
+  await assertAccessible(page);
+  await press(page, "Keep");
+  await press(page, "Delete this call…");
+  await press(page, "Delete for good");
+  await page.getByText("Deleted 1 call and 1 message.").waitFor();
+  assert.deepEqual(await server.calls(), before.slice(1));
+
+  await page.goto(`${server.url}/#/calls/${before[1]?.id}`);
+  await press(page, "Delete this caller…");
+  await press(page, "Delete for good");
+  await page.getByText("Deleted 2 calls and 2 messages.").waitFor();
+  assert.deepEqual(await server.calls(), before.slice(3));
+});

@@ -1,18 +1,18 @@
 //! Calls' records, their recordings, and figures over them.
 
 use antiphon_runtime::CallRecord;
-use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query as Parameters, Request, State};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use tower_http::services::ServeFile;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{Problem, Routes, Shared, Site};
+use super::{Problem, Routes, Scope, Shared, Shown, Site};
 use crate::stats::{Stats, summarize};
 use crate::store::{Before, Query};
 
@@ -76,11 +76,13 @@ struct CallPage {
 ))]
 async fn list_calls(
     State(site): Shared,
+    scope: Scope,
     parameters: Result<Parameters<ListParameters>, QueryRejection>,
-) -> Result<Json<CallPage>, Problem> {
+) -> Result<(Extension<Shown>, Json<CallPage>), Problem> {
     let Parameters(asked) = parameters?;
     let limit = page_size(asked.limit, MOST_CALLS, "before")?;
     let query = Query {
+        tenant: scope.tenant(),
         sip_call_id: asked.sip_call_id,
         agent: given(asked.agent),
         number: given(asked.number),
@@ -88,7 +90,7 @@ async fn list_calls(
         outcome: given(asked.outcome),
         end_cause: given(asked.end_cause),
         gave_up_at: given(asked.gave_up_at),
-        text: given(asked.q).map(|text| text.to_lowercase()),
+        text: given(asked.q),
         since: given_time("since", asked.since)?,
         until: given_time("until", asked.until)?,
         before: given(asked.before).map(|text| page_start(&text)).transpose()?,
@@ -96,7 +98,8 @@ async fn list_calls(
         limit,
         ..Query::default()
     };
-    site.blocking(move |board| board.store.find(&query)).await.map(|calls| Json(CallPage { calls }))
+    let calls = site.blocking(move |board| board.store.find(&query)).await?;
+    Ok((Shown::of("calls", calls.iter().map(|call| &call.id)), Json(CallPage { calls })))
 }
 
 /// One call, live or ended
@@ -124,7 +127,9 @@ async fn get_recording(
         return Err(Problem::not_found("this call was not recorded; set `record = true` in the agent's file"));
     }
     match ServeFile::new(site.board.store.recording(&call.id)).try_call(request).await {
-        Ok(file) if file.status() == StatusCode::NOT_FOUND => Err(Problem::not_found("the recording's file is gone")),
+        Ok(file) if file.status() == StatusCode::NOT_FOUND => {
+            Err(Problem::not_found("the recording has expired, or its file is gone"))
+        }
         Ok(file) => Ok(file),
         Err(cause) => {
             Err(Problem::new(StatusCode::INTERNAL_SERVER_ERROR, format!("cannot read the recording: {cause}")))
@@ -147,12 +152,13 @@ struct StatsParameters {
 ))]
 async fn get_stats(
     State(site): Shared,
+    scope: Scope,
     parameters: Result<Parameters<StatsParameters>, QueryRejection>,
 ) -> Result<Json<Stats>, Problem> {
     let StatsParameters { agent, window } = parameters?.0;
     let since = start_of(window);
-    let query = Query { agent: given(agent), since, limit: MOST_CALLS, ..Query::default() };
-    site.blocking(move |board| board.store.find(&query).map(|calls| Json(summarize(&calls)))).await
+    let query = Query { tenant: scope.tenant(), agent: given(agent), since, limit: MOST_CALLS, ..Query::default() };
+    site.blocking(move |board| board.store.timings(&query).map(|calls| Json(summarize(&calls)))).await
 }
 
 impl Site {

@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::calls::{given, start_of};
-use super::{Problem, Routes, Shared};
+use super::{Problem, Routes, Scope, Shared};
 use crate::store::{Ending, Query};
 
 pub(super) fn routes() -> Routes {
@@ -53,10 +53,11 @@ struct Count {
     responses((status = 200, description = "The counts", body = Outcomes)))]
 async fn count(
     State(site): Shared,
+    scope: Scope,
     parameters: Result<Parameters<Period>, QueryRejection>,
 ) -> Result<Json<Outcomes>, Problem> {
     let Period { agent, window } = parameters?.0;
-    let query = Query { agent: given(agent), since: start_of(window), ..Query::default() };
+    let query = Query { tenant: scope.tenant(), agent: given(agent), since: start_of(window), ..Query::default() };
     let endings = site.blocking(move |board| board.store.endings(&query)).await?;
     Ok(Json(Outcomes {
         calls: endings.iter().map(|ending| ending.calls).sum(),

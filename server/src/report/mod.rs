@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use terms::Terms;
 
 use crate::failure::Failure;
-use crate::store::{self, Before, Query};
+use crate::store::{Before, Location, Query};
 use crate::table::{Table, csv, print};
 
 #[derive(clap::Args)]
@@ -20,6 +20,8 @@ pub struct Args {
     /// The server's folder of data. It may be in use.
     #[arg(long, value_name = "DIR", default_value = "data", env = "ANTIPHON_DATA")]
     data: PathBuf,
+    #[command(flatten)]
+    database: Location,
     /// Only calls that began this long ago or later, such as 24h or 7d, or from this date or time on.
     #[arg(long, value_name = "WHEN", value_parser = time)]
     since: Option<Timestamp>,
@@ -55,13 +57,9 @@ pub fn run(args: Args) -> Result<(), Failure> {
         return Err(Failure::Usage("--since must come before --until".into()));
     }
     let mut figures = Figures::new(Terms::load(args.terms.as_deref(), args.sla).map_err(Failure::Usage)?);
-    let query =
-        Query { agent: args.agent, since: args.since, before: args.until.map(Before::Time), ..Query::default() };
-    store::read_all(&args.data, &query, |call| {
-        if args.tenant.as_ref().is_none_or(|tenant| *tenant == call.tenant) {
-            figures.add(&call);
-        }
-    })?;
+    let before = args.until.map(Before::Time);
+    let query = Query { tenant: args.tenant, agent: args.agent, since: args.since, before, ..Query::default() };
+    args.database.read_all(&args.data, &query, |call| figures.add(&call))?;
     let tables = figures.tables();
     Ok(print(&match args.format {
         Format::Table => text(&tables),

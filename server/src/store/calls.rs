@@ -3,9 +3,8 @@
 use antiphon_runtime::CallRecord;
 use jiff::Timestamp;
 
-use super::number;
-use super::query::{Query, searched_text};
-use super::sql::{Done, Row, Sql, cells};
+use super::sql::{Conditions, Done, Row, Sql, cells};
+use super::{Query, number, texts, timings, tombstones};
 
 const PUT: &str = "
     INSERT INTO calls (id, tenant, agent, sip_call_id, direction, started_ms, written_ms, live, end_cause, outcome,
@@ -13,20 +12,15 @@ const PUT: &str = "
     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
     ON CONFLICT (id) DO UPDATE SET sip_call_id = $4, written_ms = $7, live = $8, end_cause = $9, outcome = $10,
                                    gave_up_at = $11, searched = $12, record = $13";
-/// Calls that a migration holds in memory at once.
-const BATCH: usize = 200;
+/// Records that are read by one statement.
+const BATCH: usize = 50;
 
-/// How many calls ended in one way.
-#[derive(Debug, PartialEq)]
-pub struct Ending {
-    pub direction: String,
-    pub end_cause: String,
-    pub outcome: Option<String>,
-    pub gave_up_at: Option<String>,
-    pub calls: usize,
-}
-
+/// Writes nothing of a call that has been deleted.
 pub(super) fn put(sql: &dyn Sql, call: &CallRecord, written: Timestamp) -> Done<()> {
+    if tombstones::cover(sql, call)? {
+        return Ok(());
+    }
+    let is_live = call.ended_at.is_none();
     let row = cells![
         &call.id,
         &call.tenant,
@@ -35,66 +29,72 @@ pub(super) fn put(sql: &dyn Sql, call: &CallRecord, written: Timestamp) -> Done<
         &call.direction,
         call.started_at,
         written,
-        call.ended_at.is_none(),
+        is_live,
         call.end_cause.as_ref(),
         call.outcome.as_ref(),
         call.gave_up_at.as_ref(),
-        searched_text(call),
+        if is_live { texts::of(call) } else { String::new() },
         serde_json::to_string(call)?,
     ];
     sql.run(PUT, row)?;
-    number::of_call(call).try_for_each(|number| number.index(sql, &call.tenant, &call.id))
+    number::of_call(call).try_for_each(|number| number.index(sql, &call.tenant, &call.id))?;
+    index(sql, call)
 }
 
-/// Newest first. The page is chosen by id before any record is read.
-pub(super) fn scan(sql: &dyn Sql, query: &Query, limit: Option<usize>, mut each: impl FnMut(CallRecord)) -> Done<()> {
-    let mut wanted = query.conditions();
-    let limit = limit.map(|limit| format!("LIMIT {}", wanted.parameter(limit))).unwrap_or_default();
-    let page = format!("SELECT id FROM calls {} ORDER BY id DESC {limit}", wanted.clause());
-    let statement = format!("SELECT record FROM calls WHERE id IN ({page}) ORDER BY id DESC");
-    sql.each(&statement, &wanted.parameters, &mut |mut row| row.json().map(&mut each))
-}
-
-pub(super) fn endings(sql: &dyn Sql, query: &Query) -> Done<Vec<Ending>> {
-    let mut wanted = query.conditions();
-    wanted.require("end_cause IS NOT NULL");
-    let columns = "direction, end_cause, outcome, gave_up_at";
-    let statement = format!("SELECT {columns}, count(*) FROM calls {} GROUP BY {columns}", wanted.clause());
-    sql.all(&statement, &wanted.parameters, |mut row| {
-        Ok(Ending {
-            direction: row.text()?,
-            end_cause: row.text()?,
-            outcome: row.text_or_null()?,
-            gave_up_at: row.text_or_null()?,
-            calls: row.integer()?,
-        })
-    })
-}
-
-/// Returns the calls that it ended.
-pub(super) fn end_lost(sql: &dyn Sql) -> Done<Vec<CallRecord>> {
-    let live = sql.all("SELECT written_ms, record FROM calls WHERE live = 1", &[], |mut row| Ok((row.time()?, row)))?;
-    let mut ended = Vec::new();
-    for (written, mut call) in live.into_iter().filter_map(readable) {
-        call.end(written, "server_lost");
-        put(sql, &call, written)?;
-        ended.push(call);
+/// Done once, when a call has ended, and not at each turn.
+fn index(sql: &dyn Sql, call: &CallRecord) -> Done<()> {
+    if call.ended_at.is_none() {
+        return Ok(());
     }
-    Ok(ended)
+    texts::put(sql, call)?;
+    timings::put(sql, call)
+}
+
+/// Those of these calls that are there, in any order.
+pub(super) fn get(sql: &dyn Sql, ids: &[String]) -> Done<Vec<CallRecord>> {
+    let mut found = Vec::new();
+    for batch in ids.chunks(BATCH) {
+        let mut wanted = Conditions::default();
+        let list: Vec<_> = batch.iter().map(|id| wanted.parameter(id)).collect();
+        let statement = format!("SELECT record FROM calls WHERE id IN ({})", list.join(", "));
+        found.extend(sql.all(&statement, &wanted.parameters, |mut row| row.json::<CallRecord>())?);
+    }
+    Ok(found)
+}
+
+/// Every call that matches, newest first, in any format. The query's text and limit are not heeded.
+pub(super) fn scan(sql: &dyn Sql, query: &Query, mut each: impl FnMut(CallRecord)) -> Done<()> {
+    let wanted = query.conditions();
+    let statement = format!("SELECT id FROM calls {} ORDER BY id DESC", wanted.clause());
+    for batch in sql.all(&statement, &wanted.parameters, |mut row| row.text())?.chunks(BATCH) {
+        let mut calls = get(sql, batch)?;
+        calls.sort_by(|a, b| b.id.cmp(&a.id));
+        calls.into_iter().for_each(&mut each);
+    }
+    Ok(())
 }
 
 /// Gives the calls of format 1 what can be worked out from their turns, and indexes them.
 pub(super) fn complete_all(sql: &dyn Sql) -> Done<()> {
+    for_all(sql, |written, mut call| {
+        call.complete_from_turns();
+        put(sql, &call, written)
+    })
+}
+
+/// Gives the calls of format 2 their texts and timings.
+pub(super) fn index_all(sql: &dyn Sql) -> Done<()> {
+    for_all(sql, |_, call| index(sql, &call))
+}
+
+fn for_all(sql: &dyn Sql, each: impl Fn(Timestamp, CallRecord) -> Done<()>) -> Done<()> {
     let statement = "SELECT id, written_ms, record FROM calls WHERE id > $1 ORDER BY id LIMIT $2";
     let mut after = String::new();
     loop {
         let batch = sql.all(statement, cells![&after, BATCH], |mut row| Ok((row.text()?, (row.time()?, row))))?;
         let Some((last, _)) = batch.last() else { return Ok(()) };
         after.clone_from(last);
-        for (written, mut call) in batch.into_iter().filter_map(|(_, row)| readable(row)) {
-            call.complete_from_turns();
-            put(sql, &call, written)?;
-        }
+        batch.into_iter().filter_map(|(_, row)| readable(row)).try_for_each(|(written, call)| each(written, call))?;
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::sql::{Conditions, Done, Sql, cells};
 
 /// A subscriber's number without its area code. Anything shorter is an extension, or the end of a number.
-const SHORTEST_WHOLE: usize = 7;
+pub(super) const SHORTEST_WHOLE: usize = 7;
 /// E.164's 15 digits, and an exit code.
 const LONGEST: usize = 19;
 
@@ -19,9 +19,8 @@ pub(super) struct Number(String);
 impl Number {
     /// From a SIP or `tel:` URI, or as people type one. An extension is left out.
     pub(super) fn read(written: &str) -> Option<Self> {
-        let written = written.to_lowercase().replace("%2b", "+").replace("(0)", "");
-        let user = ["sips:", "sip:", "tel:"].iter().find_map(|scheme| Some(written.split_once(scheme)?.1));
-        let main = user.unwrap_or(&written).split(|c: char| c.is_alphabetic() || "@;,#".contains(c)).next()?;
+        let user = after_scheme(written);
+        let main = user.split(|c: char| c.is_alphabetic() || "@;,#".contains(c)).next()?;
         let digits: String = main.chars().filter(char::is_ascii_digit).collect();
         let digits = if digits.len() > SHORTEST_WHOLE { digits.trim_start_matches('0') } else { &digits };
         (1..=LONGEST).contains(&digits.len()).then(|| Self(digits.chars().rev().collect()))
@@ -53,15 +52,25 @@ impl Number {
     }
 }
 
+/// All from a URI's user on, or all that was typed.
+pub(super) fn after_scheme(written: &str) -> String {
+    let written = written.to_lowercase().replace("%2b", "+").replace("(0)", "");
+    let user = ["sips:", "sip:", "tel:"].iter().find_map(|scheme| Some(written.split_once(scheme)?.1));
+    user.unwrap_or(&written).to_owned()
+}
+
+pub(super) fn other_party(call: &CallRecord) -> &str {
+    if call.direction == "out" { &call.to } else { &call.from }
+}
+
 /// The other party's number, and any that they gave: people call from one phone about the number on their file.
 pub(super) fn of_call(call: &CallRecord) -> impl Iterator<Item = Number> {
     let is_number = |text: &&str| {
         let digits = text.strip_prefix('+').unwrap_or(text);
         digits.len() >= SHORTEST_WHOLE && digits.bytes().all(|byte| byte.is_ascii_digit())
     };
-    let party = if call.direction == "out" { &call.to } else { &call.from };
     let given = call.values.values().filter_map(Value::as_str).filter(is_number);
-    given.chain([party.as_str()]).filter_map(Number::read)
+    given.chain([other_party(call)]).filter_map(Number::read)
 }
 
 #[cfg(test)]

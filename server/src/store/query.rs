@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::number::{self, Number};
 use super::sql::Conditions;
+use super::texts;
 
 /// Asks for calls in which a field is not set.
 const NONE: &str = "-";
@@ -30,7 +31,7 @@ pub struct Query {
     pub outcome: Option<String>,
     pub end_cause: Option<String>,
     pub gave_up_at: Option<String>,
-    /// In lower case. It is looked for in [`searched_text`].
+    /// Looked for in ids, addresses, outcomes and what was said, in either case.
     pub text: Option<String>,
     pub before: Option<Before>,
     pub since: Option<Timestamp>,
@@ -70,10 +71,10 @@ impl Query {
                 Before::Time(time) => call.started_at < *time,
             })
             && self.number.as_ref().is_none_or(|typed| Number::read(typed).is_some_and(has))
-            && self.text.as_ref().is_none_or(|text| searched_text(call).contains(text))
+            && self.text.as_ref().is_none_or(|text| texts::of(call).contains(&texts::fold(text)))
     }
 
-    /// The same for the table of calls, but for `live`: those calls are in memory.
+    /// The same for the table of calls, but for `text`, which has a table of its own.
     pub(super) fn conditions(&self) -> Conditions {
         let mut conditions = Conditions::default();
         for (column, wanted, _) in self.exact() {
@@ -94,17 +95,9 @@ impl Query {
             Some(None) => conditions.require("false"),
             None => {}
         }
-        // Unlike LIKE, this gives no character a meaning.
-        conditions.add("replace(searched, ?, '') <> searched", self.text.as_ref());
+        if self.live {
+            conditions.require("live = 1");
+        }
         conditions
     }
-}
-
-pub(super) fn searched_text(call: &CallRecord) -> String {
-    let about = [&call.id, &call.agent, &call.from, &call.to].into_iter().chain(&call.sip_call_id);
-    let said = call
-        .turns
-        .iter()
-        .flat_map(|turn| [&turn.caller_text, &turn.keys, &turn.agent_text].into_iter().chain(&turn.outcome));
-    about.chain(said).map(|text| text.to_lowercase()).collect::<Vec<_>>().join("\n")
 }

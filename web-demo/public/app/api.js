@@ -6,7 +6,8 @@ import { signIn } from "./sign-in.js";
 /**
  * @typedef {{name: string, numbers: string[], budget_ms: number, ready: boolean, record: boolean}} Agent
  * @typedef {{version: string, ready: boolean, agents: Agent[], ice_servers: RTCIceServer[],
- *   jaeger_url: string | null, sip: string | null}} Server
+ *   jaeger_url: string | null, sip: string | null, token: Token | null}} Server
+ * @typedef {{id: string, name: string, tenant: string | null, may: "read" | "write"}} Token
  * @typedef {{count: number, p50: number, p95: number, p99: number}} Quantiles
  * @typedef {Quantiles & {stage: string, provider: string | null, model: string | null, ceiling_ms: number,
  *   actions: Record<string, number>}} StageStats
@@ -46,11 +47,14 @@ async function request(path, signal, method = "GET") {
 }
 
 /** @param {string} path @param {Query} [query] Empty values are left out. */
-async function read(path, query = {}) {
+function address(path, query) {
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(query)) if (value) search.set(name, value);
-  return (await request(`api/${path}?${search}`.replace(/\?$/, ""))).json();
+  return `api/${path}?${search}`.replace(/\?$/, "");
 }
+
+/** @param {string} path @param {Query} [query] */
+const read = async (path, query = {}) => (await request(address(path, query))).json();
 
 /** @returns {Promise<Server>} */
 export const readServer = () => read("server");
@@ -73,6 +77,9 @@ export const readMessages = (query) => read("messages", query);
 /** @param {string} id @param {boolean} done */
 export const markMessage = (id, done) =>
   request(`api/messages/${encodeURIComponent(id)}/done`, undefined, done ? "POST" : "DELETE");
+
+/** @param {string} path @param {Query} query @returns {Promise<{calls: string[], messages: number, kept: string[]}>} */
+export const erase = async (path, query) => (await request(address(path, query), undefined, "DELETE")).json();
 
 /** @param {string} id */
 export const recordingAddress = (id) => `api/calls/${encodeURIComponent(id)}/recording`;

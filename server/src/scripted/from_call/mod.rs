@@ -10,7 +10,7 @@ use antiphon_agent::AgentFile;
 use antiphon_runtime::CallRecord;
 
 use crate::failure::Failure;
-use crate::store::{self, Query};
+use crate::store::{Location, Query};
 
 #[derive(clap::Args)]
 #[group(id = "stored")]
@@ -27,10 +27,12 @@ pub struct Args {
     /// The server's folder, which holds that call.
     #[arg(long, value_name = "DIR", default_value = "data", env = "ANTIPHON_DATA")]
     data: PathBuf,
+    #[command(flatten)]
+    database: Location,
 }
 
 pub fn run(id: &str, args: &Args, agent: Option<&Path>) -> Result<(), Failure> {
-    let mut call = find(id, &args.data)?;
+    let mut call = find(id, args)?;
     if let Some(wrong) = args.wrong {
         end_at(&mut call, wrong)?;
     }
@@ -54,10 +56,10 @@ pub fn run(id: &str, args: &Args, agent: Option<&Path>) -> Result<(), Failure> {
     Ok(written.map_err(|cause| format!("cannot write {}: {cause}", path.display()))?)
 }
 
-fn find(id: &str, data: &Path) -> Result<CallRecord, Failure> {
+fn find(id: &str, Args { data, database, .. }: &Args) -> Result<CallRecord, Failure> {
     let mut found = None;
     let query = Query { id: Some(id.trim().to_lowercase()), ..Query::default() };
-    store::read_all(data, &query, |call| found = Some(call))?;
+    database.read_all(data, &query, |call| found = Some(call))?;
     let missing = || format!("{} holds no call {id:?}; the dashboard shows each call's id", data.display());
     found.ok_or_else(|| Failure::Usage(missing()))
 }

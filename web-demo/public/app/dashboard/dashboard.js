@@ -71,7 +71,7 @@ export function showDashboard(server, signal) {
       byId("feed").textContent = connected ? "live" : "reconnecting";
       if (!connected) return;
       refreshNow();
-      void attempt(readCalls({ live: "true", limit: "500" }).then((calls) => live.reset(calls)));
+      void attempt(readCalls({ live: "true", limit: "1000" }).then((calls) => live.reset(calls)));
     },
   );
 

@@ -34,7 +34,12 @@ function ending(call) {
 function row(call) {
   const opening = call.turns.find((turn) => turn.caller_text)?.caller_text;
   return [
-    h("div", {}, h("a", { href: callAddress(call.id) }, when(call.started_at)), h("small", {}, length(call))),
+    h(
+      "div",
+      {},
+      h("a", { href: callAddress(call.id) }, when(call.started_at)),
+      h("small", {}, length(call), call.node && ` on ${call.node}`),
+    ),
     h("div", {}, caller(call), h("small", {}, `${call.direction === "out" ? "called by" : "to"} ${call.agent}`)),
     h("span", { class: opening ? null : "faint" }, opening ?? "Nothing said"),
     sketch(call),

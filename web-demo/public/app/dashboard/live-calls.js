@@ -40,7 +40,8 @@ export class LiveCalls {
     if (this.#calls.has(call.id)) return;
     const [time, said] = [h("span", { class: "faint" }, length(call)), h("p", { class: "latest" })];
     const link = h("a", { href: callAddress(call.id) }, parties(call));
-    const item = h("li", {}, h("p", { class: "heading" }, h("span", { class: "dot" }), link, time), said);
+    const node = call.node && h("small", { class: "faint" }, `on ${call.node}`);
+    const item = h("li", {}, h("p", { class: "heading" }, h("span", { class: "dot" }), link, time), node, said);
     this.#calls.set(call.id, { call, item, time, said });
     const last = call.turns.at(-1);
     if (last) this.#say(call.id, "agent", last.agent_text);

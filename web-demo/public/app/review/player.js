@@ -63,7 +63,7 @@ export function player(call, transcript, signal) {
     else drawTracks(address, canvases, signal).catch(() => picture.remove());
   });
   audio.addEventListener("error", () =>
-    reveal(element, h("p", { class: "faint" }, "The recording could not be read.")),
+    reveal(element, h("p", { class: "faint" }, "The recording could not be read. It may have expired.")),
   );
   signal.addEventListener("abort", () => audio.pause());
   return element;

@@ -5,6 +5,7 @@ import { follow, readCall } from "../api.js";
 import { byId, empty, fill, h } from "../dom.js";
 import { parties } from "../format.js";
 import { Transcript } from "../turn/transcript.js";
+import { deletion } from "./deletion.js";
 import { insight } from "./insight.js";
 import { player } from "./player.js";
 import { facts, leftMessages, summary } from "./summary.js";
@@ -34,6 +35,7 @@ function draw(call, signal) {
     summary(call),
     call.recorded && call.ended_at && player(call, transcript, signal),
     h("section", { class: "card turns", "aria-label": "Turns" }, silent ? empty("Nothing was said.") : list),
+    call.ended_at && deletion(call),
   );
   return transcript;
 }

@@ -35,6 +35,7 @@ export function facts(call) {
     ["Ending", call.ended_at ? cause(call.end_cause) : h("span", { class: "pill met" }, "live")],
     ["Outcome", words(call.outcome ?? "")],
     ["Gave up at", call.gave_up_at],
+    ["Node", call.node],
     ["Media", call.media && quality(call.media)],
     ["Agent file", hash && h("code", { title: hash }, hash.slice(0, HASH_SHOWN))],
     ["Whole call", traceLink(call.trace_id)],

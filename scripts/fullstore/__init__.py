@@ -1,0 +1,1 @@
+"""Times the dashboard's requests on a store that holds a million turns."""
