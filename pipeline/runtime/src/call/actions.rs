@@ -1,6 +1,7 @@
 //! Does what the turn engine asks.
 
 use antiphon_core::{Action, HangUpCause, Moment, Notice};
+use antiphon_replay::Ending;
 
 use super::writers::Question;
 use super::{Running, Update};
@@ -79,6 +80,7 @@ impl Running {
         };
         if played.as_ref().is_some_and(|state| state.is_recording_stopped()) {
             self.mouth.stop_recording();
+            self.conversation.end_file(Ending::RecordingStopped);
         }
         if matches!(notice, Notice::Answering(_) | Notice::Finished(_)) {
             self.look_ahead();

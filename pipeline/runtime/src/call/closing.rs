@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use super::control::Order;
 use super::journal::Journal;
 use super::mouth::Mouth;
+use super::replay_file::ReplayFile;
 use super::transfer::bridge;
 use super::{ControlError, Delivery, Running};
 use crate::CallRecord;
@@ -21,6 +22,7 @@ struct Remains {
     line: Line,
     journal: Journal,
     mouth: Mouth,
+    replay: Option<ReplayFile>,
     orders: mpsc::Receiver<Order>,
 }
 
@@ -63,9 +65,9 @@ impl Running {
     }
 
     fn remains(self) -> Remains {
-        let Self { line, mut journal, mouth, orders, writers, .. } = self;
+        let Self { line, mut journal, mouth, orders, writers, conversation, .. } = self;
         journal.on_last_state(&writers.drafts.current());
-        Remains { line, journal, mouth, orders }
+        Remains { line, journal, mouth, replay: conversation.close(), orders }
     }
 }
 
@@ -99,6 +101,9 @@ impl Remains {
             tracing::warn!("a call fell behind its line, and {} events were dropped", self.line.overflowed());
         }
         let recorded = self.mouth.close().await;
+        if let Some(replay) = self.replay {
+            replay.finish().await;
+        }
         self.journal.record.lock().recorded &= recorded;
         self.journal.close(cause, ending.map(|ending| ending.quality))
     }
