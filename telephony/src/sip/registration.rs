@@ -128,6 +128,7 @@ impl Registration<'_> {
             self.register(&flow, patience).await? / 2
         } else {
             if self.link.trunk.keep_alive.is_some() {
+                *self.link.probed.lock() = Some(flow.clone());
                 self.ping(&flow, patience).await.map_err(|cause| format!("{}: {cause}", flow.peer))?;
             }
             LOOK_AGAIN

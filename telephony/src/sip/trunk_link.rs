@@ -34,6 +34,8 @@ pub(super) struct TrunkLink {
     pub status: Mutex<TrunkStatus>,
     /// The server that last accepted us.
     pub way: Mutex<Option<Way>>,
+    /// The server that was last sent OPTIONS. Its calls are this trunk's, and so its tenant's, even if it never answers.
+    pub probed: Mutex<Option<Flow>>,
     /// Where a registrar has seen a flow's requests come from, if that is not where we thought.
     pub seen_as: Mutex<Option<(Flow, SocketAddr)>>,
 }
@@ -53,7 +55,8 @@ impl TrunkLink {
     pub fn new(trunk: Trunk) -> Self {
         let address = trunk.uri.to_string().replace("=TLS", "=tls").replace("=TCP", "=tcp").replace("=UDP", "=udp");
         let status = TrunkStatus { name: trunk.name().into(), address, state: "connecting", cause: None };
-        Self { trunk, token: secret(), status: status.into(), way: Mutex::default(), seen_as: Mutex::default() }
+        let (way, probed, seen_as) = Default::default();
+        Self { trunk, token: secret(), status: status.into(), way, probed, seen_as }
     }
 
     pub fn is_named_in(&self, uri: &Uri) -> bool {
@@ -62,6 +65,7 @@ impl TrunkLink {
 
     pub fn leads_to(&self, flow: &Flow) -> bool {
         self.way.lock().as_ref().is_some_and(|way| is_same(&way.flow, flow))
+            || self.probed.lock().as_ref().is_some_and(|probed| is_same(probed, flow))
     }
 
     pub fn sees_us_on(&self, flow: &Flow) -> Option<SocketAddr> {
