@@ -1,0 +1,11 @@
+{{- range .Values.agents }}
+{{- if not (hasKey $.Values.files .) }}
+{{- fail (printf "agents names %s, which is not in files; add it with --set-file" .) }}
+{{- end }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "antiphon.name" . }}
+  labels: {{- include "antiphon.labels" (list . "node") | nindent 4 }}
+data: {{- toYaml .Values.files | nindent 2 }}
