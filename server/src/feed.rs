@@ -1,8 +1,28 @@
 //! The events that a browser gets for its own call, and the dashboard for all calls.
 
+use std::sync::Arc;
+
 use antiphon_runtime::{CallRecord, TurnRecord, Update};
 use serde::Serialize;
+use tokio::sync::broadcast;
 use utoipa::ToSchema;
+
+pub type Feed = broadcast::Sender<Arc<Notice>>;
+
+/// An event on its way to the dashboards that may see it.
+pub struct Notice {
+    pub tenant: String,
+    pub json: String,
+}
+
+impl Notice {
+    pub fn post(feed: &Feed, tenant: &str, event: &Event, has_details: bool) {
+        if feed.receiver_count() > 0 {
+            let json = if has_details { event.to_json() } else { event.to_json_without_details() };
+            let _ = feed.send(Arc::new(Self { tenant: tenant.to_owned(), json }));
+        }
+    }
+}
 
 /// The `data` of one server-sent event.
 #[derive(Serialize, ToSchema)]

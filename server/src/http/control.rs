@@ -67,6 +67,8 @@ struct SayRequest {
 #[utoipa::path(post, path = "/api/calls/{id}/say", params(CallId), request_body = SayRequest, responses(
     (status = 202, description = "It will be said"),
     (status = 409, description = "The call is not answered yet, has ended, or has too much to say already"),
+    (status = 502, description = "The node that has the call cannot be reached"),
+    (status = 504, description = "It did not answer in time, and may yet act"),
 ))]
 async fn say(Live(call): Live, JsonBody(asked): JsonBody<SayRequest>) -> Result<StatusCode, Problem> {
     accepted(call.say(&asked.text, asked.interrupt).await)
@@ -84,6 +86,8 @@ struct ContextRequest {
 #[utoipa::path(post, path = "/api/calls/{id}/context", params(CallId), request_body = ContextRequest, responses(
     (status = 202, description = "The LLM's next request will have it"),
     (status = 409, description = "The call is not answered yet, or has ended"),
+    (status = 502, description = "The node that has the call cannot be reached"),
+    (status = 504, description = "It did not answer in time, and may yet act"),
 ))]
 async fn add_context(Live(call): Live, JsonBody(asked): JsonBody<ContextRequest>) -> Result<StatusCode, Problem> {
     accepted(call.add_context(&asked.text).await)
@@ -101,6 +105,8 @@ struct KeysRequest {
 #[utoipa::path(post, path = "/api/calls/{id}/keys", params(CallId), request_body = KeysRequest, responses(
     (status = 202, description = "They will be sent"),
     (status = 409, description = "The call is not answered yet, or has ended"),
+    (status = 502, description = "The node that has the call cannot be reached"),
+    (status = 504, description = "It did not answer in time, and may yet act"),
 ))]
 async fn send_keys(Live(call): Live, JsonBody(asked): JsonBody<KeysRequest>) -> Result<StatusCode, Problem> {
     accepted(call.send_keys(&asked.keys).await)
@@ -119,6 +125,8 @@ struct TransferRequest {
     (status = 202, description = "It is being tried. The record's `transfers` will say what came of it"),
     (status = 403, description = "The agent's file does not allow this target"),
     (status = 409, description = "The call is not answered yet, has ended, or cannot be transferred now"),
+    (status = 502, description = "The node that has the call cannot be reached"),
+    (status = 504, description = "It did not answer in time, and may yet act"),
 ))]
 async fn transfer(Live(call): Live, JsonBody(asked): JsonBody<TransferRequest>) -> Result<StatusCode, Problem> {
     accepted(call.transfer(&asked.target).await)
@@ -136,6 +144,8 @@ struct HangUpRequest {
 #[utoipa::path(post, path = "/api/calls/{id}/hangup", params(CallId), request_body = Option<HangUpRequest>, responses(
     (status = 202, description = "The call is ending"),
     (status = 409, description = "It has ended already"),
+    (status = 502, description = "The node that has the call cannot be reached"),
+    (status = 504, description = "It did not answer in time, and may yet act"),
 ))]
 async fn hang_up(Live(call): Live, JsonBody(asked): JsonBody<HangUpRequest>) -> Result<StatusCode, Problem> {
     accepted(call.hang_up(asked.say).await)
