@@ -178,6 +178,9 @@ impl Switchboard {
         if desk.file.record {
             call.record_sound_to(self.store.recording(&id));
         }
+        if desk.file.replay {
+            call.keep_replay_in(self.store.recording(&id).with_extension("replay"));
+        }
         let redacted = agent.record_redactor().map(|redactor| RedactedCopy::new(redactor, call.record()));
         let stored = redacted.as_ref().map_or_else(|| call.record(), RedactedCopy::record);
         self.controls.lock().insert(id.clone(), call.control());

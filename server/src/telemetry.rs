@@ -80,7 +80,9 @@ fn tracer_provider(destination: otlp::Destination) -> Result<SdkTracerProvider, 
 
 fn log_layer(writer: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> impl Layer<Registry> {
     let wanted = EnvFilter::new(otlp::variable("RUST_LOG").as_deref().unwrap_or(DEFAULT_LOG_FILTER));
-    let harmless = filter_fn(|metadata| metadata.target() != SPAN_TARGET && !shows_keys(metadata));
+    // With no hint, libraries would offer the log a line for every WebSocket message, only to be refused.
+    let harmless = filter_fn(|metadata| metadata.target() != SPAN_TARGET && !shows_keys(metadata))
+        .with_max_level_hint(LevelFilter::TRACE);
     // A panic finds its call by this span, whatever RUST_LOG says.
     let calls = filter_fn(|metadata| metadata.target() == call_scope::TARGET).with_max_level_hint(LevelFilter::ERROR);
     let layer = tracing_subscriber::fmt::layer().with_writer(writer);
