@@ -13,6 +13,7 @@ mod mcp;
 mod outcome;
 mod path;
 mod picking;
+mod postgres;
 mod request;
 mod sql;
 mod steps;
@@ -26,6 +27,8 @@ pub use function::{Function, ToolFailure, ToolRun};
 pub use outcome::{Branch, Outcome, Row};
 pub use path::Path;
 pub use picking::Picking;
+#[doc(hidden)]
+pub use postgres::{NoConnection, PostgresAddress, PostgresClient, PostgresText};
 pub use request::{Body, Grant, Pages, Request, Step, Work};
 pub use sql::{Rehearsal, Statement, Table};
 pub use template::Template;

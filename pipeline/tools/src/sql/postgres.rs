@@ -1,47 +1,34 @@
 //! Runs transactions on a PostgreSQL server.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::BytesMut;
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_postgres::config::{Host, SslMode};
-use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
-use tokio_postgres::{Client, Config};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::Client;
 
 use super::{Rows, Statement, Transaction};
 use crate::arguments::as_text;
 use crate::outcome::with_causes;
-use crate::{Branch, Outcome, Row, tls};
+use crate::{Branch, Outcome, PostgresAddress, PostgresClient, PostgresText, Row};
 
 /// When all are in use, a run waits for one until its deadline.
 const CONNECTIONS: usize = 8;
 const WARM_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) struct Postgres {
-    config: Config,
+    address: PostgresAddress,
     turns: Semaphore,
-    idle: Mutex<Vec<Client>>,
+    idle: Mutex<Vec<PostgresClient>>,
 }
 
 impl Postgres {
     pub fn new(url: &str) -> Result<Arc<Self>, String> {
-        let mut config: Config = url.parse().map_err(|error| format!("`database.url`: {}", with_causes(&error)))?;
-        let is_remote = |host: &Host| matches!(host, Host::Tcp(name) if !tls::is_loopback(name));
-        // We always verify, and a local server's certificate is usually its own.
-        if config.get_ssl_mode() == SslMode::Prefer && !config.get_hosts().iter().any(is_remote) {
-            config.ssl_mode(SslMode::Disable);
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("antiphon");
-        }
-        Ok(Arc::new(Self { config, turns: Semaphore::new(CONNECTIONS), idle: Mutex::default() }))
+        let address = PostgresAddress::parse(url).map_err(|cause| format!("`database.url`: {cause}"))?;
+        Ok(Arc::new(Self { address, turns: Semaphore::new(CONNECTIONS), idle: Mutex::default() }))
     }
 
     /// Connects, and checks that the server can run these statements.
@@ -93,22 +80,19 @@ impl Postgres {
     }
 
     /// A connection on which `begin` has run. Idle ones that the server has closed are passed over.
-    async fn begin(&self, begin: &str) -> Result<Client, Outcome> {
+    async fn begin(&self, begin: &str) -> Result<PostgresClient, Outcome> {
         while let Some(client) = self.take_idle() {
             if client.batch_execute(begin).await.is_ok() {
                 return Ok(client);
             }
         }
-        let tls = tls::config(self.config.get_ssl_mode() != SslMode::Disable).map_err(Outcome::error)?;
-        let connected = self.config.connect(MakeRustlsConnect::new(tls)).await;
-        let (client, connection) = connected
-            .map_err(|error| Outcome::error(format_args!("cannot reach PostgreSQL: {}", with_causes(&error))))?;
-        tokio::spawn(connection);
+        let connected = self.address.connect().await;
+        let client = connected.map_err(|error| Outcome::error(format_args!("cannot reach PostgreSQL: {error}")))?;
         client.batch_execute(begin).await?;
         Ok(client)
     }
 
-    fn take_idle(&self) -> Option<Client> {
+    fn take_idle(&self) -> Option<PostgresClient> {
         self.idle.lock().pop()
     }
 }
@@ -117,7 +101,7 @@ async fn execute(client: &Client, work: &Transaction) -> Result<Vec<Row>, Outcom
     let mut last = Vec::new();
     for statement in &work.statements {
         let (sql, names) = statement.for_postgres();
-        let values: Vec<_> = names.iter().map(|name| Literal(work.values.get(*name).and_then(as_text))).collect();
+        let values: Vec<_> = names.iter().map(|name| PostgresText(work.values.get(*name).and_then(as_text))).collect();
         if !statement.returns_rows {
             statement.expect_change(client.execute_raw(&sql, values).await?)?;
             continue;
@@ -132,28 +116,6 @@ async fn execute(client: &Client, work: &Transaction) -> Result<Vec<Row>, Outcom
         statement.expect_change(last.len() as u64)?;
     }
     Ok(last)
-}
-
-/// A parameter sent as text, which the server reads as whatever type its place needs.
-#[derive(Debug)]
-struct Literal(Option<String>);
-
-impl ToSql for Literal {
-    fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn Error + Sync + Send>> {
-        let Some(text) = &self.0 else { return Ok(IsNull::Yes) };
-        out.extend_from_slice(text.as_bytes());
-        Ok(IsNull::No)
-    }
-
-    fn accepts(_: &Type) -> bool {
-        true
-    }
-
-    fn encode_format(&self, _: &Type) -> Format {
-        Format::Text
-    }
-
-    to_sql_checked!();
 }
 
 impl From<tokio_postgres::Error> for Outcome {

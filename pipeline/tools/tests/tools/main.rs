@@ -4,7 +4,6 @@ mod arguments;
 mod http;
 mod mcp;
 mod mistakes;
-mod postgres_server;
 mod sql;
 mod sqlite_files;
 mod steps;

@@ -1,10 +1,10 @@
 //! The same tools on SQLite and on PostgreSQL.
 
+use antiphon_postgres::PostgresServer;
 use antiphon_tools::{Branch, Toolbox};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::postgres_server::PostgresServer;
 use crate::{Folder, assert_fails, awkward_words, rows, run};
 
 const SCHEMA: &str = "
