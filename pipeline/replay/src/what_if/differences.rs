@@ -87,47 +87,62 @@ const WORDING: [(Decision, &str, &str, &str); 11] = [
         Decision::SttStandby,
         "the STT's standby is asked",
         "the STT's standby would have been asked",
-        "the STT's standby would not have been asked",
+        "the STT's standby would not have been asked, as it was",
     ),
     (
         Decision::Request,
         "the reply is asked for",
         "a reply would have been asked for",
-        "no reply would have been asked for",
+        "no reply would have been asked for, as one was",
     ),
     (
         Decision::SkipOptional,
         "the optional steps are skipped",
         "the request would have gone without its optional steps",
-        "the optional steps would not have been skipped",
+        "the optional steps would have had longer, which may delay the reply; they were skipped",
     ),
     (
         Decision::LlmStandby,
         "the LLM's standby is asked",
         "the LLM's standby would have been asked",
-        "the LLM's standby would not have been asked",
+        "the LLM's standby would not have been asked, as it was",
     ),
     (
         Decision::TtsStandby,
         "the TTS's standby is asked",
         "the TTS's standby would have been asked",
-        "the TTS's standby would not have been asked",
+        "the TTS's standby would not have been asked, as it was",
     ),
-    (Decision::Commit, "commit", "the turn would have been committed", "the turn would not have been committed"),
+    (
+        Decision::Commit,
+        "commit",
+        "the turn would have been committed",
+        "the turn would not have been committed, as it was",
+    ),
     (
         Decision::Acknowledgement,
         "the acknowledgement plays",
         "an acknowledgement would have played",
-        "no acknowledgement would have played",
+        "no acknowledgement would have played, as one did",
     ),
     (Decision::Write, "the tool may write", "", ""),
-    (Decision::Reply, "the reply starts", "the reply would have started", "the reply would not have started"),
-    (Decision::Apology, "the apology starts", "an apology would have played", "no apology would have played"),
+    (
+        Decision::Reply,
+        "the reply starts",
+        "the reply would have started",
+        "the reply would not have started, as it did",
+    ),
+    (
+        Decision::Apology,
+        "the apology starts",
+        "an apology would have played",
+        "no apology would have played, as one did",
+    ),
     (
         Decision::Resume,
         "the paused reply goes on",
         "the paused reply would have gone on",
-        "the paused reply would not have gone on",
+        "the paused reply would not have gone on, as it did",
     ),
 ];
 
@@ -159,7 +174,7 @@ fn moved(before: &Outcome, after: &Outcome, wording: (Decision, &str, &str, &str
         // A fork ends as the reply starts, and a tool may write after that.
         _ if decision == Decision::Write => return None,
         (None, Some(new)) if before.course.is_over => format!("{is_new}, at {new} ms"),
-        (Some(old), None) if after.course.is_over => format!("{is_gone}; that was at {old} ms"),
+        (Some(old), None) if after.course.is_over => format!("{is_gone} at {old} ms"),
         _ => return None,
     };
     Some(Difference { decision, recorded_ms, replayed_ms, text })
