@@ -2,10 +2,6 @@
 
 use std::time::Duration;
 
-/// Transactions and pooled connections outlive their calls, so one sweep after the last call is not enough.
-const BETWEEN_SWEEPS: Duration = Duration::from_secs(5);
-/// A sweep locks the heap while it runs, which a busy node cannot afford. It also reuses what it has freed.
-const MOST_CALLS: usize = 10;
 
 #[derive(Default)]
 pub(super) struct Sweeper {
@@ -15,7 +11,13 @@ pub(super) struct Sweeper {
 impl Sweeper {
     pub(super) fn is_due(&mut self, elapsed: Duration, calls: usize) -> bool {
         self.waited += elapsed;
-        let is_due = calls <= MOST_CALLS && self.waited >= BETWEEN_SWEEPS;
+        let is_due = match calls {
+            // Transactions and connections outlive their calls, so one sweep after the last call is not enough.
+            0 => self.waited >= Duration::from_secs(3),
+            1..=10 => self.waited >= Duration::from_secs(30),
+            // A sweep locks the heap, which a busy node cannot afford. It reuses what it has freed anyway.
+            _ => false,
+        };
         if is_due {
             self.waited = Duration::ZERO;
         }
