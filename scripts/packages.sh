@@ -80,6 +80,8 @@ from_conda_forge() {
     return 1
 }
 
+have_postgres() { have initdb || ls /usr/lib/postgresql/*/bin/initdb; }
+
 have_kamailio() { compgen -G "/usr/lib*/*/kamailio/modules/tls.so" || compgen -G "/usr/lib*/kamailio/modules/tls.so"; }
 
 # Under systemd, Debian's package starts a proxy on port 5060 of every interface. The tests start their own on loopback.

@@ -7,15 +7,18 @@ mod calls_out;
 mod chat;
 mod check;
 mod cluster;
+mod delete;
 mod digest;
 mod doctor;
 mod failure;
 mod feed;
 mod http;
+mod import;
 mod init;
 mod keys;
 mod metrics;
 mod models;
+mod replay;
 mod report;
 mod say;
 mod scripted;
@@ -49,6 +52,12 @@ enum Command {
     Doctor(doctor::Args),
     /// Sum up stored calls: each vendor's speed, errors, usage and cost, and why turns were late.
     Report(report::Args),
+    /// Delete a stored call, or all of one caller's, with their recordings and messages.
+    Delete(delete::Args),
+    /// Store calls and messages from standard input, one JSON object a line.
+    Import(import::Args),
+    /// Reproduce a call's decisions, or show which would differ under another budget.
+    Replay(Box<replay::Args>),
     /// Talk to an agent by typing.
     Chat(chat::Args),
     /// Call an agent by SIP with WAV files or typed words, and save what it says.
@@ -88,6 +97,9 @@ fn run(command: Command) -> Result<(), Failure> {
             Command::Check(args) => check::run(&args),
             Command::Doctor(args) => doctor::run(args).await,
             Command::Report(args) => report::run(args),
+            Command::Delete(args) => delete::run(args),
+            Command::Import(args) => import::run(&args),
+            Command::Replay(args) => replay::run(&args),
             Command::Chat(args) => chat::run(args).await,
             Command::Call(args) => call::run(*args).await,
             Command::Bench(args) => bench::run(*args).await,

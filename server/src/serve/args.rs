@@ -37,6 +37,8 @@ pub struct Args {
     pub data: PathBuf,
     #[command(flatten)]
     pub store: crate::store::Args,
+    #[command(flatten)]
+    pub retention: crate::store::Retention,
     /// The most calls at once. More get a 503.
     #[arg(long, value_name = "N", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
     pub max_calls: u32,

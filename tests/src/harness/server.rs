@@ -93,7 +93,7 @@ impl Server {
         let mut readers = JoinSet::new();
         let (stdout, stderr) = (collect(child.stdout.take(), &mut readers), collect(child.stderr.take(), &mut readers));
         let process = Process { child: Mutex::new(child), stdout, stderr, readers };
-        let (sip, http) = (process.address("SIP ", "sip:").await, process.address("HTTP ", "http://").await);
+        let (sip, http) = (process.address("SIP ", "sip:").await, process.address("HTTP ", "://").await);
         let api = Api::new(http, launch.option("--token").map(|token| token.to_string_lossy().into_owned()));
         Self { sip, api, process, _launch: launch }
     }

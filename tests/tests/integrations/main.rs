@@ -8,3 +8,4 @@ mod mock_stream;
 mod mock_twilio;
 mod terminal;
 mod twilio;
+mod twilio_cluster;
