@@ -27,7 +27,7 @@ mod twilio;
 mod webrtc;
 
 pub use bind::BindError;
-pub use media::{Counters, Media, PortRange};
+pub use media::{Counters, Media, Pacing, PortRange, make_room_for_sockets};
 pub use sip::{
     AnswerError, CallOut, Dial, DialError, Dialer, Encryption, IncomingCall, Login, OutgoingCall, Refusal, SipConfig,
     SipListener, SipNotice, SipTarget, TlsIdentity, TlsTrust, Trunk, TrunkStatus,

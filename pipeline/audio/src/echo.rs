@@ -60,6 +60,8 @@ pub(crate) struct EchoGuard {
     /// The agent's level, by the number of the block in which it was sent.
     sent: [(u64, f32); RING],
     delays: [Delay; DELAYS],
+    /// The one whose loss is steadiest.
+    best: Option<(usize, Delay)>,
     expected: f32,
     proven: bool,
     /// The line's background, which an echo cannot raise.
@@ -71,6 +73,7 @@ impl EchoGuard {
         Self {
             sent: [(0, 0.0); RING],
             delays: [Delay::default(); DELAYS],
+            best: None,
             expected: 0.0,
             proven: false,
             background: f32::MAX,
@@ -84,12 +87,13 @@ impl EchoGuard {
     }
 
     pub(crate) fn hear(&mut self, block: u64, power: f32, floor: f32) -> Echo {
-        let (level, ring) = (power.max(1.0).ln(), &self.sent);
-        let sent = |delay: usize| {
+        let level = power.max(1.0).ln();
+        let by_delay: [f32; DELAYS + SLACK] = std::array::from_fn(|delay| {
             let then = block.saturating_sub(delay as u64);
-            Some(ring[then as usize % RING]).filter(|&(block, _)| block == then).map_or(0.0, |(_, level)| level)
-        };
-        let loudest = |delays: std::ops::RangeInclusive<usize>| delays.map(sent).fold(0.0, f32::max);
+            Some(self.sent[then as usize % RING]).filter(|&(block, _)| block == then).map_or(0.0, |(_, level)| level)
+        });
+        let sent = |delay: usize| by_delay[delay];
+        let loudest = |delays: std::ops::RangeInclusive<usize>| by_delay[delays].iter().copied().fold(0.0, f32::max);
         let loudest_of_all = loudest(0..=DELAYS);
         self.background = if loudest_of_all > 0.0 { self.background.min(floor.ln()) } else { floor.ln() };
         // A caller who talks over a known echo must not make it unknown.
@@ -99,18 +103,20 @@ impl EchoGuard {
         let teaches = |delay: usize| {
             sent(delay) > TEACHING_LEVEL && sent(delay.saturating_sub(EDGE)) > 0.0 && sent(delay + EDGE) > 0.0
         };
-        for (delay, stats) in self.delays.iter_mut().enumerate().filter(|&(delay, _)| teaches(delay)) {
-            stats.blocks = (stats.blocks + 1.0).min(MEMORY);
-            stats.heard.add(level, stats.blocks.recip());
-            stats.gain.add(level - sent(delay), stats.blocks.recip());
+        if loudest_of_all > TEACHING_LEVEL {
+            for (delay, stats) in self.delays.iter_mut().enumerate().filter(|&(delay, _)| teaches(delay)) {
+                stats.blocks = (stats.blocks + 1.0).min(MEMORY);
+                stats.heard.add(level, stats.blocks.recip());
+                stats.gain.add(level - sent(delay), stats.blocks.recip());
+            }
+            let judged = self.delays.iter().copied().enumerate().filter(|(_, stats)| stats.blocks >= LEAST_EVIDENCE);
+            self.best = judged.min_by(|(_, a), (_, b)| a.gain.variance.total_cmp(&b.gain.variance));
         }
         let unexplained = |stats: &Delay| (stats.gain.variance + 0.01) / (stats.heard.variance + 0.01);
-        let judged = self.delays.iter().enumerate().filter(|(_, stats)| stats.blocks >= LEAST_EVIDENCE);
-        let best = judged.min_by(|(_, a), (_, b)| a.gain.variance.total_cmp(&b.gain.variance));
         let has_sound = |stats: &Delay| stats.heard.mean > self.background + MARGIN;
         // An echo that is known is forgotten only when it has gone, not when a bad line blurs it.
         let is_steady = |stats: &Delay| has_sound(stats) && (self.proven || stats.gain.variance < STEADY_GAIN);
-        let proven = best.filter(|(_, stats)| unexplained(stats) < UNEXPLAINED || is_steady(stats));
+        let proven = self.best.filter(|(_, stats)| unexplained(stats) < UNEXPLAINED || is_steady(stats));
         let longest = &self.delays[DELAYS - 1];
         let is_too_early = longest.blocks < LEAST_EVIDENCE || (longest.blocks < MEMORY && has_sound(longest));
         let expected = match proven {

@@ -29,7 +29,7 @@ pub enum LineEvent {
     Typed(String),
     /// The far end put the call on hold, or took it off.
     Hold(bool),
-    /// A packet left.
+    /// A packet left. Unless sound began or ended with it, word of it may come as late as the next.
     Sent(Sent),
     /// [`Line::transfer`] did not work, and the caller is still here.
     TransferFailed(TransferError),
@@ -208,11 +208,38 @@ pub struct LineEnd {
     transfers: Arc<OnceLock<mpsc::Sender<String>>>,
     keys: Arc<OnceLock<mpsc::Sender<String>>>,
     overflowed: Arc<AtomicU64>,
+    /// A report that will go ahead of the next event. The lock keeps the two in order.
+    unhurried: Arc<parking_lot::Mutex<Option<Sent>>>,
 }
 
 impl LineEnd {
     /// Passes an event on without waiting.
     pub fn report(&self, event: LineEvent) {
+        let mut unhurried = self.unhurried.lock();
+        self.pass_on(&mut unhurried);
+        self.push(event);
+    }
+
+    /// Tells of a packet that calls for nothing to be done. It goes with the next event, as a rule the caller's next
+    /// frame, which halves how often the call is woken.
+    pub fn mention(&self, sent: Sent) {
+        let mut unhurried = self.unhurried.lock();
+        self.pass_on(&mut unhurried);
+        *unhurried = Some(sent);
+    }
+
+    /// Passes on what has been [mentioned](Self::mention), when no event may follow.
+    pub fn flush(&self) {
+        self.pass_on(&mut self.unhurried.lock());
+    }
+
+    fn pass_on(&self, unhurried: &mut Option<Sent>) {
+        if let Some(sent) = unhurried.take() {
+            self.push(LineEvent::Sent(sent));
+        }
+    }
+
+    fn push(&self, event: LineEvent) {
         if let Err(mpsc::error::TrySendError::Full(_)) = self.events.try_send(event) {
             self.overflowed.fetch_add(1, Ordering::Relaxed);
         }
@@ -240,6 +267,7 @@ impl LineEnd {
 
     /// Closes the line. Only the first ending counts.
     pub fn end(&self, ending: Ending) {
+        self.flush();
         if let Some(sender) = self.ending.lock().take() {
             let _ = sender.send(ending);
         }
@@ -262,6 +290,32 @@ pub fn line(heard_rate: SampleRate, spoken_rate: SampleRate) -> (Line, LineEnd, 
         transfers: transfers.clone(),
         keys: keys.clone(),
         overflowed: overflowed.clone(),
+        unhurried: Arc::default(),
     };
     (Line { heard_rate, events, playout, ending, hang_up, transfers, keys, own_events, overflowed }, end, source)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_packet_that_is_mentioned_waits_for_the_next_event_and_keeps_its_place() {
+        let (mut line, end, _) = line(SampleRate::NARROW, SampleRate::NARROW);
+        let packet = |sequence| Sent { at: Instant::now(), sequence, late: Duration::ZERO, progress: None };
+        let mut waiting = || {
+            let name = |event| if let LineEvent::Sent(sent) = event { sent.sequence.to_string() } else { "key".into() };
+            std::iter::from_fn(|| line.events.try_recv().ok()).map(name).collect::<Vec<_>>().join(" ")
+        };
+        end.mention(packet(1));
+        assert_eq!(waiting(), "");
+        end.report(LineEvent::Key('5'));
+        assert_eq!(waiting(), "1 key");
+        end.mention(packet(2));
+        end.mention(packet(3));
+        assert_eq!(waiting(), "2");
+        end.flush();
+        end.flush();
+        assert_eq!(waiting(), "3");
+    }
 }

@@ -191,9 +191,9 @@ impl SpeechDetector {
         self.peak = (self.peak * PEAK_DECAY).max(power);
         self.loudest = (self.loudest * LOUDEST_DECAY).max(power);
         let least = (self.peak * UNDER_PEAK_VOICED).max(if self.nearest_only { self.loudest * NEAREST } else { 0.0 });
-        // The network hears every block, since it is unsure for a while after it starts.
-        let judged = self.voicing.judge(&self.block);
-        let voiced = (self.nearest_only || floor * OVER_FLOOR > QUIETEST_SPEECH).then(|| match judged {
+        self.voicing.hear(&self.block);
+        let is_noisy = self.nearest_only || floor * OVER_FLOOR > QUIETEST_SPEECH;
+        let voiced = is_noisy.then(|| self.voicing.judge()).map(|judged| match judged {
             _ if power <= echo.power.max(floor) => Voiced::No,
             _ if self.is_in_a_turn() && power > least.max(floor * PLAINLY_OVER_FLOOR) => Voiced::Clearly,
             Voiced::Clearly if power <= least => Voiced::Faintly,

@@ -14,6 +14,8 @@ pub(super) struct Beat {
     pub frame: Frame,
     pub progress: Option<Progress>,
     pub marker: bool,
+    /// Sound begins, ends, stops or goes on with it.
+    pub is_an_edge: bool,
     pub due: Instant,
 }
 
@@ -77,12 +79,14 @@ impl Cadence {
     fn beat(&mut self, next: Option<(Frame, Progress)>, due: Instant) -> Beat {
         let progress = next.as_ref().map(|(_, progress)| *progress);
         let opens = !self.sounding && progress.is_some_and(|progress| self.last_clip != Some(progress.clip));
+        let is_an_edge = self.sounding != progress.is_some()
+            || progress.is_some_and(|progress| progress.finished || self.last_clip != Some(progress.clip));
         if let Some(progress) = progress {
             self.last_clip = (!progress.finished).then_some(progress.clip);
         }
         self.sounding = progress.is_some();
         let frame = next.map_or_else(|| Frame::silence(self.source.rate()), |(frame, _)| frame);
-        Beat { frame, progress, marker: std::mem::take(&mut self.starting) || opens, due }
+        Beat { frame, progress, marker: std::mem::take(&mut self.starting) || opens, is_an_edge, due }
     }
 }
 
@@ -134,6 +138,20 @@ mod tests {
         playout.play(ClipId(2), &[2; 160]);
         assert!(cadence.wake(start + 2 * MS, start).is_none());
         assert_eq!(cadence.tick(cadence.due()).frame.samples()[0], 2);
+    }
+
+    #[test]
+    fn the_edges_are_where_a_clip_begins_runs_dry_goes_on_and_ends() {
+        let (_, playout, mut cadence) = started();
+        let mut edges =
+            |count| (0..count).map(|_| u8::from(cadence.tick(cadence.due()).is_an_edge)).collect::<Vec<_>>();
+        playout.play(ClipId(1), &[1; 480]);
+        assert_eq!(edges(5), [1, 0, 0, 1, 0]);
+        for clip in [ClipId(1), ClipId(2)] {
+            playout.play(clip, &[1; 480]);
+            playout.finish(clip);
+        }
+        assert_eq!(edges(8), [1, 0, 1, 1, 0, 1, 1, 0]);
     }
 
     #[test]

@@ -5,12 +5,14 @@ mod clock;
 mod codec;
 mod conceal;
 mod counters;
+mod descriptors;
 mod finger;
 #[cfg(feature = "fuzzing")]
 pub(crate) mod fuzzing;
 mod jitter;
 mod keys;
 mod pacer;
+mod pacing;
 mod packet;
 mod ports;
 mod reports;
@@ -18,8 +20,8 @@ mod rtcp;
 mod srtp;
 mod stream;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -27,8 +29,10 @@ use parking_lot::Mutex;
 pub(crate) use codec::Codec;
 pub use counters::Counters;
 pub(crate) use counters::{Counter, Tally};
+pub use descriptors::make_room_for_sockets;
 pub(crate) use keys::key_of_event;
 pub(crate) use pacer::{Encoding, Wire};
+pub use pacing::Pacing;
 pub(crate) use packet::{Packet, is_rtcp};
 pub use ports::PortRange;
 pub(crate) use reports::{FarView, Reports, Sending};
@@ -49,6 +53,7 @@ struct Shared {
     timeout: Mutex<Duration>,
     ports: Mutex<Option<PortRange>>,
     turns: AtomicUsize,
+    pacing: OnceLock<Pacing>,
 }
 
 impl Media {
@@ -56,7 +61,8 @@ impl Media {
     pub fn start() -> Self {
         let tally = Arc::new(Tally::default());
         let (pacer, timeout) = (pacer::Pacer::start(tally.clone()), DEFAULT_TIMEOUT.into());
-        Self(Arc::new(Shared { pacer, tally, timeout, ports: Mutex::default(), turns: AtomicUsize::new(0) }))
+        let (ports, turns, pacing) = Default::default();
+        Self(Arc::new(Shared { pacer, tally, timeout, ports, turns, pacing }))
     }
 
     /// The totals since the start.
@@ -79,6 +85,16 @@ impl Media {
     #[doc(hidden)]
     pub fn panic_on_cue(&self) {
         self.0.pacer.panic_on_cue();
+    }
+
+    /// How evenly the far ends' packets come, from the first use of this on. For SIP calls that begin afterwards, a
+    /// packet's arrival is the time at which the kernel took it, however late it is read.
+    pub fn time_arrivals(&self) -> &Pacing {
+        self.0.pacing.get_or_init(Pacing::new)
+    }
+
+    pub(crate) fn pacing(&self) -> Option<&Pacing> {
+        self.0.pacing.get()
     }
 
     pub(crate) fn ports(&self) -> Option<PortRange> {

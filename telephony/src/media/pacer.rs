@@ -16,10 +16,18 @@ use super::finger::Finger;
 use super::{Codec, Counter, Packet, Tally};
 
 const LATE: Duration = Duration::from_millis(20);
+/// The thread wakes only at multiples of this, and sends all that has come due. Waking costs more than sending, and
+/// since it divides a frame, a stream's packets stay evenly spaced.
+const TICK: Duration = Duration::from_millis(1);
 
 /// Where a stream's packets go. Called on the pacer's thread, so it must not block.
 pub(crate) trait Wire: Send {
     fn send(&mut self, packet: &Packet);
+
+    /// It holds each packet until the line reports it, so no report may wait.
+    fn follows_reports(&self) -> bool {
+        false
+    }
 }
 
 /// What the far end takes.
@@ -170,6 +178,7 @@ impl Route {
 impl Sender {
     /// Says whether the stream has just left hold.
     fn reroute(&mut self, route: Option<Box<Route>>) -> bool {
+        self.line.flush();
         let was_held = std::mem::replace(&mut self.route, route).is_none();
         let Some(route) = self.route.as_ref().filter(|_| was_held) else { return false };
         // RFC 3550 §5.1: the clock runs on while nothing is sent.
@@ -202,7 +211,12 @@ impl Sender {
         self.sent.add(1);
         tally.packets_sent.add(1);
         tally.packets_late.add(u64::from(late > LATE));
-        self.line.report(LineEvent::Sent(Sent { at, sequence, late, progress: beat.progress }));
+        let sent = Sent { at, sequence, late, progress: beat.progress };
+        if beat.is_an_edge || route.wire.follows_reports() {
+            self.line.report(LineEvent::Sent(sent));
+        } else {
+            self.line.mention(sent);
+        }
     }
 }
 
@@ -211,12 +225,12 @@ fn run(inbox: &Inbox, tally: &Tally) {
     let mut senders = HashMap::<u64, Box<Sender>>::new();
     // An entry whose time is no longer its stream's is passed over.
     let mut schedule = BinaryHeap::<Reverse<(Instant, u64)>>::new();
-    let mut orders = Vec::new();
+    let (mut orders, origin) = (Vec::new(), Instant::now());
     loop {
         let mut posted = inbox.orders.lock();
         match schedule.peek() {
             _ if !posted.is_empty() => {}
-            Some(&Reverse((due, _))) => _ = inbox.posted.wait_until(&mut posted, due),
+            Some(&Reverse((due, _))) => _ = inbox.posted.wait_until(&mut posted, tick_for(due, origin)),
             None => inbox.posted.wait(&mut posted),
         }
         std::mem::swap(&mut *posted, &mut orders);
@@ -267,6 +281,11 @@ fn serve(senders: &mut HashMap<u64, Box<Sender>>, id: u64, work: impl FnOnce(&mu
         sender.line.end(Ending { cause: EndCause::Panicked, quality: MediaQuality::default() });
         senders.remove(&id);
     }
+}
+
+/// The first tick that is not before `due`.
+fn tick_for(due: Instant, origin: Instant) -> Instant {
+    origin + Duration::from_nanos((due - origin).as_nanos().next_multiple_of(TICK.as_nanos()) as u64)
 }
 
 /// Asks for real-time scheduling, or failing that for the highest ordinary priority. Neither is needed.

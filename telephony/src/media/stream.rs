@@ -36,7 +36,8 @@ pub(crate) struct Stream {
     /// The part of the buffer's figures that is in the totals already.
     tallied: Fates,
     dropped: u64,
-    last_arrival: Option<(Instant, u32)>,
+    /// The last packet of sound: when it came, its timestamp and its length.
+    last_arrival: Option<(Instant, u32, Duration)>,
     jitter_seconds: f64,
     cause: EndCause,
     /// For the figures that the line ends with.
@@ -133,7 +134,7 @@ impl Stream {
                 let Some(samples) = codec.samples_in(packet.payload, self.heard_rate) else {
                     return self.drop_malformed();
                 };
-                self.measure_jitter(now, packet.timestamp, codec);
+                self.measure_jitter(now, packet.timestamp, self.heard_rate.duration(samples), codec);
                 Content::Sound(codec, samples)
             }
             Some(Payload::ComfortNoise) => Content::ComfortNoise,
@@ -181,10 +182,15 @@ impl Stream {
     }
 
     /// RFC 3550 §6.4.1.
-    fn measure_jitter(&mut self, now: Instant, timestamp: u32, codec: Codec) {
-        if let Some((then, earlier)) = self.last_arrival.replace((now, timestamp)) {
+    fn measure_jitter(&mut self, now: Instant, timestamp: u32, length: Duration, codec: Codec) {
+        if let Some((then, earlier, earlier_length)) = self.last_arrival.replace((now, timestamp, length)) {
             let sent_apart = f64::from(timestamp.wrapping_sub(earlier) as i32) / f64::from(codec.clock_rate());
             let change = ((now - then).as_secs_f64() - sent_apart).abs();
+            if let Some(pacing) = self.media.pacing()
+                && Duration::try_from_secs_f64(sent_apart) == Ok(earlier_length)
+            {
+                pacing.note((now - then).abs_diff(earlier_length));
+            }
             if change < MOST_JITTER_SECONDS {
                 self.jitter_seconds += (change - self.jitter_seconds) / 16.0;
             }

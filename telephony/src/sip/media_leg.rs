@@ -3,9 +3,11 @@
 mod ports;
 mod wire;
 
+use std::future::poll_fn;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use antiphon_audio::{EndCause, Line, LineEnd, LineEvent};
 use parking_lot::Mutex;
@@ -120,19 +122,22 @@ impl MediaLeg {
     /// Carries the audio until the far end's silence needs something done. It is safe to cancel.
     pub async fn carry(&mut self) -> Verdict {
         let mut datagram = [0; DATAGRAM_LIMIT];
+        // Putting one timer off takes no lock, where making one for each packet would take two.
+        let mut timer = pin!(tokio::time::sleep(Duration::ZERO));
         loop {
             let deadline = self.liveness.deadline().min(self.reports.deadline());
-            let deadline = self.stream.deadline().into_iter().fold(deadline, Instant::min);
+            timer.as_mut().reset(self.stream.deadline().into_iter().fold(deadline, Instant::min).into());
             tokio::select! {
-                _ = self.ports.rtp.readable() => {}
-                _ = self.ports.rtcp.readable() => {}
+                biased;
                 Some(keys) = self.keys.recv() => self.stream.press(keys),
-                () = tokio::time::sleep_until(deadline.into()) => {}
+                _ = poll_fn(|task| self.ports.rtp.poll_recv_ready(task)) => {}
+                _ = poll_fn(|task| self.ports.rtcp.poll_recv_ready(task)) => {}
+                () = &mut timer => {}
             }
             let mut drained = false;
             for _ in 0..BURST {
-                if let Ok((length, source)) = self.ports.rtp.try_recv_from(&mut datagram) {
-                    self.take_rtp(&mut datagram[..length], source);
+                if let Ok((length, source, arrived)) = self.ports.try_read_rtp(&mut datagram) {
+                    self.take_rtp(arrived, &mut datagram[..length], source);
                 } else if let Ok((length, source)) = self.ports.rtcp.try_recv_from(&mut datagram) {
                     self.take_rtcp(&datagram[..length], source);
                 } else {
@@ -157,12 +162,11 @@ impl MediaLeg {
         }
     }
 
-    fn take_rtp(&mut self, datagram: &mut [u8], source: SocketAddr) {
+    fn take_rtp(&mut self, now: Instant, datagram: &mut [u8], source: SocketAddr) {
         // With its marker, a payload type from 64 to 95 looks like RTCP.
         if is_rtcp(datagram) && !self.stream.accepts(datagram[1]) {
             return self.take_rtcp(datagram, source);
         }
-        let now = Instant::now();
         let Some(packet) = self.inlet.open(now, datagram).and_then(Packet::parse) else {
             return self.stream.drop_malformed();
         };

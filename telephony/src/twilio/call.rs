@@ -58,6 +58,10 @@ impl Wire for mpsc::Sender<Paced> {
     fn send(&mut self, packet: &Packet) {
         let _ = self.try_send(Paced { sequence: packet.sequence, payload: packet.payload.into() });
     }
+
+    fn follows_reports(&self) -> bool {
+        true
+    }
 }
 
 impl TwilioCall {

@@ -28,25 +28,28 @@ const KEEP_ALIVE: Duration = Duration::from_secs(25);
 const MAYBE_CLOSED: Duration = Duration::from_secs(3);
 /// The calls on one HTTP/2 connection. Servers allow 100 streams or more, and a call may use three.
 const CALLS_SHARING: usize = 32;
-/// Pools that are kept for calls to come.
+/// Pools that are kept for calls to come: as many as are in use, and one on a quiet node.
 const MOST_IDLE: usize = 8;
 
 /// All of one provider's connections.
 pub(super) struct Pools {
     service: Arc<Service>,
     probe_url: Url,
-    pools: Mutex<Vec<Arc<HttpPool>>>,
+    pools: PoolList,
 }
+
+type PoolList = Arc<Mutex<Vec<Arc<HttpPool>>>>;
 
 /// A call's use of a pool, which is kept warm until this is dropped.
 pub(super) struct Lease {
     pool: Arc<HttpPool>,
     keeper: Option<AbortHandle>,
+    among: PoolList,
 }
 
 impl Pools {
     pub fn new(service: &Arc<Service>, probe_url: Url) -> Self {
-        Self { service: service.clone(), probe_url, pools: Mutex::default() }
+        Self { service: service.clone(), probe_url, pools: PoolList::default() }
     }
 
     pub fn lease(&self) -> Result<Lease, ProviderError> {
@@ -73,12 +76,6 @@ impl Pools {
 
     fn take(&self) -> Result<Lease, ProviderError> {
         let mut pools = self.pools.lock();
-        let mut idle = 0;
-        pools.retain(|pool| {
-            let is_idle = pool.state.lock().calls == 0;
-            idle += usize::from(is_idle);
-            !is_idle || idle <= MOST_IDLE
-        });
         let has_room = |state: &State| state.calls < if state.multiplexed { CALLS_SHARING } else { 1 };
         let pool = match pools.iter().find(|pool| has_room(&pool.state.lock())) {
             Some(pool) => pool.clone(),
@@ -89,7 +86,7 @@ impl Pools {
             }
         };
         pool.state.lock().calls += 1;
-        Ok(Lease { pool, keeper: None })
+        Ok(Lease { pool, keeper: None, among: self.pools.clone() })
     }
 }
 
@@ -104,7 +101,14 @@ impl Deref for Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         self.keeper.iter().for_each(AbortHandle::abort);
+        let mut pools = self.among.lock();
         self.pool.state.lock().calls -= 1;
+        let is_idle = |pool: &Arc<HttpPool>| pool.state.lock().calls == 0;
+        let (kept, mut idle) = (pools.iter().filter(|pool| !is_idle(pool)).count().clamp(1, MOST_IDLE), 0);
+        pools.retain(|pool| {
+            idle += usize::from(is_idle(pool));
+            !is_idle(pool) || idle <= kept
+        });
     }
 }
 

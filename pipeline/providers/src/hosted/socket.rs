@@ -43,7 +43,7 @@ impl Socket {
         request.headers_mut().extend(service.headers.clone());
         // The whole read buffer is zeroed for every read, so the default of 128 KiB is dear for small messages.
         let config = WebSocketConfig::default()
-            .read_buffer_size(16 << 10)
+            .read_buffer_size(4 << 10)
             .max_message_size(Some(MAX_MESSAGE))
             .max_frame_size(Some(MAX_MESSAGE));
         let no_delay = true;

@@ -70,11 +70,13 @@ impl Ears {
         // A frame is too short to hold more.
         let mut edges = [None, None];
         self.detector.hear(&heard.frame, heard.concealed, |edge| edges[usize::from(edges[0].is_some())] = Some(edge));
-        let mut frame = heard.frame.clone();
         if self.detector.heard_only_echo() {
-            frame.samples_mut().fill(0);
+            let mut silence = heard.frame.clone();
+            silence.samples_mut().fill(0);
+            self.recognisers.hear(&silence);
+        } else {
+            self.recognisers.hear(&heard.frame);
         }
-        self.recognisers.hear(frame);
         for edge in edges.into_iter().flatten() {
             match edge {
                 _ if self.deaf => {}

@@ -1,5 +1,6 @@
 //! A WebSocket that takes audio as it is spoken. Each vendor's protocol is a [`Dialect`], which does no I/O.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +31,9 @@ pub(super) trait Dialect: Send + 'static {
     fn keep_alive(&self) -> Message {
         Message::Ping(Default::default())
     }
+
+    /// No more audio is waiting just now.
+    fn on_all_heard(&mut self, _out: &mut Outbox) {}
 
     /// Is told everything but the audio.
     fn on_input(&mut self, input: SttInput, out: &mut Outbox);
@@ -108,8 +112,10 @@ async fn stream<D: Dialect>(
         () = reports.closed() => return Ok(()),
     };
     let (mut batch, mut out, mut last_sent) = (Vec::new(), Outbox::default(), Instant::now());
+    let mut timer = pin!(sleep_until(last_sent));
     loop {
         let deadline = dialect.deadline();
+        timer.as_mut().reset(deadline.unwrap_or(last_sent + KEEP_ALIVE));
         tokio::select! {
             // Input first, so that a result is read in the light of every `Settled` sent before it.
             biased;
@@ -124,10 +130,11 @@ async fn stream<D: Dialect>(
                         other => dialect.on_input(other, &mut out),
                     }
                 }
+                dialect.on_all_heard(&mut out);
             }
             message = socket.receive() => dialect.on_message(&service, message?, &mut out)?,
             () = reports.closed() => break,
-            () = sleep_until(deadline.unwrap_or(last_sent + KEEP_ALIVE)) => match deadline {
+            () = &mut timer => match deadline {
                 Some(_) => dialect.on_deadline(&mut out),
                 None => out.messages.push(dialect.keep_alive()),
             },

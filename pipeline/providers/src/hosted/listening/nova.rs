@@ -22,6 +22,8 @@ const VENDOR: Vendor = Vendor {
     auth_scheme: "Token",
     headers: &[],
 };
+/// Frames that come together share a message, up to this much. None waits for another.
+const BATCH: Duration = Duration::from_millis(100);
 /// How far short of our own count the answer to a `Finalize` may end, and still be taken to reach it.
 const FINALIZE_SLACK: Duration = Duration::from_millis(50);
 /// Past this many, the oldest unanswered `Finalize` is forgotten.
@@ -134,9 +136,14 @@ impl Dialect for Segments {
         live::command("KeepAlive")
     }
 
+    fn on_all_heard(&mut self, out: &mut Outbox) {
+        out.messages.extend(self.uplink.flush());
+    }
+
     fn on_input(&mut self, input: SttInput, out: &mut Outbox) {
         match input {
             SttInput::Finalize => {
+                self.on_all_heard(out);
                 if self.unanswered.len() == MAX_UNANSWERED {
                     self.unanswered.pop_front();
                 }
@@ -160,7 +167,7 @@ impl Dialect for Segments {
 
 impl Segments {
     fn new(rate: SampleRate) -> Self {
-        Self { uplink: Uplink::new(rate, Duration::ZERO), settled: Duration::ZERO, unanswered: VecDeque::new() }
+        Self { uplink: Uplink::new(rate, BATCH), settled: Duration::ZERO, unanswered: VecDeque::new() }
     }
 
     fn on_results(&mut self, results: Results, out: &mut Outbox) {

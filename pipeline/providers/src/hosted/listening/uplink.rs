@@ -28,7 +28,10 @@ impl Uplink {
 
     pub fn push(&mut self, frame: &Frame) -> Option<Message> {
         self.samples += frame.samples().len();
-        frame.samples().iter().for_each(|sample| self.unsent.extend_from_slice(&sample.to_le_bytes()));
+        let start = self.unsent.len();
+        self.unsent.resize(start + size_of_val(frame.samples()), 0);
+        let pairs = self.unsent[start..].as_chunks_mut().0;
+        pairs.iter_mut().zip(frame.samples()).for_each(|(pair, sample)| *pair = sample.to_le_bytes());
         if self.unsent.len() >= self.batch { self.flush() } else { None }
     }
 

@@ -20,6 +20,10 @@ const LEAD_IN: Duration = Duration::from_millis(300);
 const LONGEST_REPLAY: Duration = Duration::from_secs(30);
 /// The longest wait for a retry while no lane is open.
 const LONGEST_DEAFNESS: Duration = Duration::from_secs(1);
+/// A hosted recogniser gets audio in runs, since a write to its socket costs more than all else that is done with a
+/// frame. At a pause it gets what is waiting, and then each frame at once, so no reply is later for it.
+const RUN_BETWEEN_TURNS: Duration = Duration::from_millis(100);
+const RUN_IN_SPEECH: Duration = Duration::from_millis(40);
 /// Recognisers round their positions.
 const ROUNDING: Duration = Duration::from_millis(5);
 
@@ -45,6 +49,9 @@ pub(super) struct Recognisers {
     /// The latest audio, ending at `position`.
     kept: VecDeque<i16>,
     position: usize,
+    /// The end of it, which the live lane has yet to be given.
+    run: Vec<i16>,
+    feeds_in_runs: bool,
     /// Where the speech that is not yet settled began, and where it ended if it has.
     unsettled: Option<usize>,
     paused: Option<Duration>,
@@ -70,6 +77,8 @@ impl Recognisers {
             preferred: 0,
             kept: VecDeque::new(),
             position: 0,
+            run: Vec::new(),
+            feeds_in_runs: agent.stt.iter().all(|stt| !stt.info().embedded),
             unsettled: None,
             paused: None,
             give_up_at: None,
@@ -88,20 +97,35 @@ impl Recognisers {
         self.rate.duration(self.position)
     }
 
-    pub fn hear(&mut self, frame: Frame) {
+    pub fn hear(&mut self, frame: &Frame) {
         // The detector reports a beginning late, so more than the lead-in is kept between turns.
         let lead_in = self.rate.samples(LEAD_IN);
         let wanted = self.unsettled.map_or(2 * lead_in, |began| self.position.saturating_sub(began) + lead_in);
         self.keep_only(wanted.min(self.rate.samples(LONGEST_REPLAY)));
         self.kept.extend(frame.samples());
         self.position += frame.samples().len();
+        self.run.extend_from_slice(frame.samples());
+        let longest = match (self.unsettled, self.paused) {
+            (None, _) => RUN_BETWEEN_TURNS,
+            (Some(_), None) => RUN_IN_SPEECH,
+            (Some(_), Some(_)) => Duration::ZERO,
+        };
+        if !self.feeds_in_runs || self.run.len() >= self.rate.samples(longest) {
+            self.feed();
+        }
+    }
+
+    /// Brings the live lane up to date.
+    fn feed(&mut self) {
         if let Some(stream) = self.lanes.get_mut(self.live).and_then(|lane| lane.stream.as_mut()) {
             stream.fed = self.position;
         }
-        self.send(self.live, SttInput::Audio(frame));
+        Frame::split(self.rate, &self.run).for_each(|frame| self.send(self.live, SttInput::Audio(frame)));
+        self.run.clear();
     }
 
     pub fn on_speech(&mut self, position: Duration) {
+        self.feed();
         let (began, is_a_new_turn) = (self.rate.samples(position), self.unsettled.is_none());
         self.unsettled.get_or_insert(began);
         (self.paused, self.give_up_at) = (None, None);
@@ -113,10 +137,12 @@ impl Recognisers {
     }
 
     pub fn on_pause(&mut self, position: Duration) {
+        self.feed();
         self.paused = Some(position);
     }
 
     pub fn finalize(&mut self) {
+        self.feed();
         self.finalize_sent = None;
         self.send(self.live, SttInput::Finalize);
         self.await_a_final();
@@ -144,6 +170,7 @@ impl Recognisers {
     }
 
     pub fn settle(&mut self, position: Duration) {
+        self.feed();
         let position = self.rate.samples(position);
         (self.unsettled, self.give_up_at) = (None, None);
         self.keep_only(self.position.saturating_sub(position));
@@ -259,6 +286,9 @@ impl Recognisers {
             stream.run_began = from;
         }
         stream.fed = position;
+        if lane == self.live {
+            self.run.clear();
+        }
         let audio: Vec<i16> = self.kept.range(from - kept_from..).copied().collect();
         let began = self.unsettled.map(|began| began.clamp(from, position));
         let (before, after) = audio.split_at(began.map_or(audio.len(), |began| began - from));
