@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use antiphon_audio::{ClipId, FRAME, Line, LineEvent, SampleRate, tones};
+use antiphon_audio::{ClipId, Frame, Line, LineEvent, SampleRate, tones};
 
 use super::earpiece::{Earpiece, Timing};
 use super::recordings::Recording;
@@ -135,14 +136,14 @@ impl<'a> Caller<'a> {
 
     /// Talks and listens until `done`, or `limit`, or the end of the call.
     async fn carry_until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) {
-        let deadline = Instant::now() + limit;
+        let mut deadline = pin!(tokio::time::sleep(limit));
         while !self.dropped && !done(self) {
             self.supply_pacer();
             tokio::select! {
                 biased;
                 Some(event) = self.line.events.recv() => self.on_event(event),
                 _ = &mut self.line.ending => self.dropped = true,
-                () = tokio::time::sleep_until(deadline.into()) => return,
+                () = &mut deadline => return,
             }
         }
     }
@@ -167,11 +168,13 @@ impl<'a> Caller<'a> {
 
     fn supply_pacer(&mut self) {
         while self.queued < self.sent.0 + RATE.samples(AHEAD) {
-            let positions = self.queued..self.queued + RATE.samples(FRAME);
-            let mut frame: Vec<_> = positions.map(|at| self.background[at % self.background.len()]).collect();
+            let mut frame = Frame::silence(RATE);
+            let frame = frame.samples_mut();
+            let background = self.background[self.queued % self.background.len()..].iter();
+            frame.iter_mut().zip(background.chain(self.background.iter().cycle())).for_each(|(to, from)| *to = *from);
             let spoken = self.saying.drain(..frame.len().min(self.saying.len()));
             frame.iter_mut().zip(spoken).for_each(|(mixed, spoken)| *mixed = mixed.saturating_add(spoken));
-            self.line.playout.play(MICROPHONE, &frame);
+            self.line.playout.play(MICROPHONE, frame);
             self.queued += frame.len();
         }
     }

@@ -26,6 +26,8 @@ pub struct Timing {
     pub latency_ms: Option<f64>,
     pub sustained_ms: Option<f64>,
     pub longest_stall_ms: Option<f64>,
+    /// From the reply's first sound to its last. Gaps too short to be stalls show here.
+    pub reply_s: Option<f64>,
     pub stop_ms: Option<f64>,
 }
 
@@ -73,6 +75,7 @@ impl Earpiece {
             latency_ms: Some(milliseconds(speech.end, first.start)),
             sustained_ms: Some(milliseconds(speech.end, sustained.start)),
             longest_stall_ms: Some(stalls.fold(0.0, f64::max)),
+            reply_s: reply.last().map(|last| milliseconds(first.start, last.end).round() / 1e3),
             ..untimed
         }
     }
@@ -126,7 +129,8 @@ mod tests {
         let call = Call::hearing(&[(0, 500), (2_315, 2_600), (3_200, 3_700), (3_800, 4_400)]);
         let timing = call.1.time_reply(&call.during(1_000, 2_000));
         let (latency_ms, sustained_ms, longest_stall_ms) = (Some(315.0), Some(1_200.0), Some(600.0));
-        assert_eq!(timing, Timing { latency_ms, sustained_ms, longest_stall_ms, ..Timing::default() });
+        let reply_s = Some(2.085);
+        assert_eq!(timing, Timing { latency_ms, sustained_ms, longest_stall_ms, reply_s, ..Timing::default() });
     }
 
     #[test]

@@ -7,21 +7,25 @@ mod report;
 pub mod wav;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use antiphon_telephony::{Dial, Media, SipTarget};
 pub use caller::Caller;
 use clap::value_parser;
-use futures_util::future::join_all;
 pub use recordings::{Recording, hiss};
 use report::{Outcome, Report};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::Failure;
 
 /// Callers start evenly over about one turn, so that they do not all stop speaking together.
 const RAMP: Duration = Duration::from_secs(8);
+/// The callers' one thread rests this long between rounds, which leaves the cores to an agent on the same machine. No
+/// figure depends on it: the pacer has a thread of its own, and the kernel dates what arrives.
+const REST: Duration = Duration::from_millis(5);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +35,7 @@ pub struct Args {
     #[arg(required = true, value_name = "WAV")]
     speech: Vec<PathBuf>,
     /// Callers at once.
-    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_000))]
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u32).range(1..=10_000))]
     calls: u32,
     /// Turns for each caller.
     #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..=100_000))]
@@ -79,6 +83,13 @@ struct Bench {
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    let runtime = builder.enable_all().on_thread_park(|| std::thread::sleep(REST)).build();
+    let runtime = runtime.map_err(|cause| format!("cannot start the callers: {cause}"))?;
+    tokio::task::block_in_place(move || runtime.block_on(measure(args)))
+}
+
+async fn measure(args: Args) -> Result<(), Failure> {
     let recordings = recordings::load(&args.speech).map_err(Failure::Usage)?;
     let background = match &args.noise {
         Some(path) => recordings::noise(path, &recordings, args.noise_snr).map_err(Failure::Usage)?,
@@ -94,25 +105,27 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         }
     });
     let (media, said) = (Media::start(), AtomicUsize::new(0));
-    let bench = Bench { args, dial, media, recordings, said, background, interrupted };
+    let bench = Arc::new(Bench { args, dial, media, recordings, said, background, interrupted });
+    let pacing = bench.media.time_arrivals();
 
-    let outcomes = join_all((0..bench.args.calls).map(|number| bench.keep_calling(number))).await;
-    let report = Report::new(outcomes, bench.media.counters().packets_late);
+    let callers: JoinSet<_> = (0..bench.args.calls).map(|number| bench.clone().keep_calling(number)).collect();
+    let report = Report::new(callers.join_all().await, pacing, bench.media.counters());
     report.print(bench.args.json).map_err(|cause| format!("cannot print the report: {cause}"))?;
     Ok(report.verdict()?)
 }
 
 impl Bench {
     /// One caller's calls. A failed call ends them, since redialling a server that is full would only add to its load.
-    async fn keep_calling(&self, number: u32) -> Outcome {
+    async fn keep_calling(self: Arc<Self>, number: u32) -> Outcome {
         let mut outcome = Outcome::default();
         self.interrupted.run_until_cancelled(tokio::time::sleep(RAMP * number / self.args.calls)).await;
         while outcome.turns.len() < self.args.turns as usize && outcome.failure.is_none() {
             match self.interrupted.run_until_cancelled(self.dial.call(&self.media)).await {
                 Some(Ok((call_id, line))) => {
-                    let mut caller = Caller::new(line, &self.background, self.dial.patience);
+                    let (mut caller, answered) =
+                        (Caller::new(line, &self.background, self.dial.patience), Instant::now());
                     self.interrupted.run_until_cancelled(self.converse(&mut caller, &call_id, &mut outcome)).await;
-                    outcome.calls += 1;
+                    outcome.calls.push(answered..Instant::now());
                     outcome.dropped += usize::from(caller.was_dropped());
                     caller.hang_up().await;
                 }
