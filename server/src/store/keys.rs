@@ -1,8 +1,9 @@
 //! Idempotency keys, by which a request that is repeated dials once.
 
+use antiphon_runtime::CallRecord;
 use jiff::{SignedDuration, Timestamp};
 
-use super::Store;
+use super::{Store, ending};
 use super::sql::{Done, Sql, cells};
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
@@ -31,9 +32,36 @@ fn earlier(sql: &dyn Sql, tenant: &str, key: &str, fingerprint: &str, now: Times
 }
 
 impl Store {
+    /// Of all who bring one key within 24 hours, to any node, one has `admit` called and is told that it is new. The
+    /// others wait for it, and find its call stored. If `admit` gives no call, the key stays free.
+    pub fn once_for_key(
+        &self,
+        tenant: &str,
+        key: &str,
+        fingerprint: &str,
+        now: Timestamp,
+        admit: impl FnOnce() -> Option<CallRecord>,
+    ) -> Result<Claim, String> {
+        let claim = "INSERT INTO idempotency_keys (tenant, name, fingerprint, call_id, claimed_ms)
+                     VALUES ($1, $2, $3, '', $4) ON CONFLICT DO NOTHING";
+        self.write(|sql| {
+            sql.run("DELETE FROM idempotency_keys WHERE claimed_ms < $1", cells![oldest_kept(now)])?;
+            if sql.run(claim, cells![tenant, key, fingerprint, now])? == 0 {
+                return earlier(sql, tenant, key, fingerprint, now);
+            }
+            let Some(call) = admit() else {
+                sql.run("DELETE FROM idempotency_keys WHERE tenant = $1 AND name = $2", cells![tenant, key])?;
+                return Ok(Claim::New);
+            };
+            let name_call = "UPDATE idempotency_keys SET call_id = $1 WHERE tenant = $2 AND name = $3";
+            sql.run(name_call, cells![&call.id, tenant, key])?;
+            ending::keep(sql, &call, self.node(), now, self.shared.owed()).map(|()| Claim::New)
+        })
+    }
+
     /// What [`Store::claim_key`] would say, without claiming.
     pub fn earlier_claim(&self, tenant: &str, key: &str, fingerprint: &str, now: Timestamp) -> Result<Claim, String> {
-        self.ledger.lock().read(|sql| earlier(sql, tenant, key, fingerprint, now))
+        self.ledger.read(|sql| earlier(sql, tenant, key, fingerprint, now))
     }
 
     /// Of all who claim one key within 24 hours, one is told that it is new.
@@ -47,7 +75,7 @@ impl Store {
     ) -> Result<Claim, String> {
         let statement = "INSERT INTO idempotency_keys (tenant, name, fingerprint, call_id, claimed_ms)
                          VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
-        self.ledger.lock().write(|sql| {
+        self.write(|sql| {
             sql.run("DELETE FROM idempotency_keys WHERE claimed_ms < $1", cells![oldest_kept(now)])?;
             match sql.run(statement, cells![tenant, key, fingerprint, call_id, now])? {
                 0 => earlier(sql, tenant, key, fingerprint, now),

@@ -1,16 +1,11 @@
 //! Messages for staff, which are listed until they are marked done.
 
-use std::sync::Arc;
-
-use antiphon_runtime::{MessageRecord, MessageSink};
-use futures_util::future::BoxFuture;
+use antiphon_runtime::MessageRecord;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 
 use super::number::Number;
 use super::sql::{Conditions, Done, Sql, cells};
-use super::sqlite::Database;
-use super::{Delivery, Store, outbox};
+use super::{Delivery, Store, outbox, tombstones};
 
 /// Every condition that is given must hold.
 #[derive(Clone, Debug, Default)]
@@ -23,42 +18,19 @@ pub struct MessageQuery {
     pub offset: usize,
 }
 
-/// Where calls leave their messages. Each is stored in one transaction with the webhooks that are owed for it.
-#[derive(Clone)]
-pub struct Inbox {
-    ledger: Arc<Mutex<Database>>,
-    owed: Arc<Owed>,
-    on_stored: Arc<dyn Fn() + Send + Sync>,
-}
-
-type Owed = dyn Fn(&MessageRecord) -> Vec<Delivery> + Send + Sync;
-
-impl MessageSink for Inbox {
-    fn keep(&self, message: MessageRecord) -> BoxFuture<'static, Result<(), String>> {
-        let Self { ledger, owed, on_stored } = self.clone();
-        let store = move || ledger.lock().write(|sql| add(sql, &message, &owed(&message))).map(|()| on_stored());
-        Box::pin(async { tokio::task::spawn_blocking(store).await.map_err(|cause| cause.to_string())? })
-    }
-}
-
-fn add(sql: &dyn Sql, message: &MessageRecord, owed: &[Delivery]) -> Done<()> {
+pub(super) fn add(sql: &dyn Sql, message: &MessageRecord, owed: &[Delivery]) -> Done<()> {
     let MessageRecord { id, tenant, agent, call_id, urgent, taken_at, .. } = message;
     let statement = "INSERT INTO messages (id, tenant, agent, call_id, urgent, taken_ms, record)
-                     VALUES ($1, $2, $3, $4, $5, $6, $7)";
-    sql.run(statement, cells![id, tenant, agent, call_id, *urgent, *taken_at, serde_json::to_string(message)?])?;
+                     VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
+    let row = cells![id, tenant, agent, call_id, *urgent, *taken_at, serde_json::to_string(message)?];
+    if tombstones::is_deleted(sql, call_id)? || sql.run(statement, row)? == 0 {
+        return Ok(());
+    }
     Number::read(&message.call_back).map_or(Ok(()), |number| number.index(sql, tenant, call_id))?;
     outbox::add(sql, owed)
 }
 
 impl Store {
-    pub fn inbox(
-        &self,
-        owed: impl Fn(&MessageRecord) -> Vec<Delivery> + Send + Sync + 'static,
-        on_stored: impl Fn() + Send + Sync + 'static,
-    ) -> Inbox {
-        Inbox { ledger: self.ledger.clone(), owed: Arc::new(owed), on_stored: Arc::new(on_stored) }
-    }
-
     /// A page of messages, and how many match. Those that are open come first: the urgent ones, then the one that has
     /// waited longest. Of those that are done, the last comes first.
     pub fn messages(&self, query: &MessageQuery) -> Result<(Vec<MessageRecord>, usize), String> {
@@ -70,7 +42,7 @@ impl Store {
             wanted.require(if done { "done_ms IS NOT NULL" } else { "done_ms IS NULL" });
         }
         let source = format!("FROM messages {}", wanted.clause());
-        self.reader.lock().read(|sql| {
+        self.read(|sql| {
             let mut count =
                 sql.all(&format!("SELECT count(*) {source}"), &wanted.parameters, |mut row| row.integer())?;
             let (limit, offset) = (wanted.parameter(query.limit), wanted.parameter(query.offset));
@@ -80,11 +52,14 @@ impl Store {
         })
     }
 
-    /// Marks a message done, or opens it again. One that is done already keeps its time. `None` if there is no such one.
-    pub fn mark_message(&self, id: &str, done: bool) -> Result<Option<MessageRecord>, String> {
-        self.ledger.lock().write(|sql| {
-            let found = sql.all("SELECT record FROM messages WHERE id = $1", cells![id], |mut row| row.json())?.pop();
-            let Some::<MessageRecord>(mut message) = found else { return Ok(None) };
+    /// Marks a message done, or opens it again. One that is done already keeps its time. `None` if the tenant has none
+    /// such.
+    pub fn mark_message(&self, id: &str, tenant: Option<&str>, done: bool) -> Result<Option<MessageRecord>, String> {
+        self.write(|sql| {
+            let statement = format!("SELECT record FROM messages WHERE id = $1{}", sql.locking());
+            let found = sql.all(&statement, cells![id], |mut row| row.json::<MessageRecord>())?.pop();
+            let found = found.filter(|message| tenant.is_none_or(|tenant| tenant == message.tenant));
+            let Some(mut message) = found else { return Ok(None) };
             let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond())?;
             message.done_at = done.then(|| message.done_at.unwrap_or(now));
             let changes = cells![message.done_at, serde_json::to_string(&message)?, id];

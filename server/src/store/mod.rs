@@ -1,101 +1,157 @@
-//! What a server keeps: calls' records, messages, webhooks that are owed, idempotency keys and agents' switches.
+//! What a server keeps, in SQLite or PostgreSQL.
 //!
-//! A record is held in memory until it is whole and written, and no call waits for the disk. All the rest is a promise
-//! to somebody, so its methods block until it is on the disk.
+//! No call waits for the database. Records, messages and the access log are written behind the calls' backs, and wait in
+//! a spool on disk while the database is away. Every other method needs the database: it blocks, and fails without it.
 
+mod access_log;
+mod backlog;
+mod caller;
 mod calls;
+mod database;
+mod deletion;
+mod ending;
+mod entry;
+mod extensions;
+mod files;
+mod formats;
+mod import;
+mod inbox;
 mod keys;
+mod location;
 mod messages;
+mod nodes;
 mod number;
 mod outbox;
+mod postgres;
 mod query;
+mod retention;
+mod search;
+mod shared;
+mod spool;
+mod spooler;
 mod sql;
 mod sqlite;
+mod sweeper;
 mod switches;
 #[cfg(test)]
 mod tests;
+mod texts;
+mod timings;
+mod tokens;
+mod tombstones;
+mod writer;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
-use std::time::Duration;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
+pub use access_log::{AccessQuery, Entry as AccessEntry};
 use antiphon_runtime::CallRecord;
-pub use calls::Ending;
-use jiff::Timestamp;
+use backlog::{SharedRecord, Source};
+pub use caller::Caller;
+use database::{Address, Database, PATIENCE, Role};
+pub use deletion::{Deleted, NotDeleted, Subject};
+use entry::Entry;
+pub use import::Imported;
 pub use keys::Claim;
+pub use location::{Args, Location};
 pub use messages::MessageQuery;
+pub use nodes::NodeRow;
 pub use outbox::Delivery;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::Mutex;
 pub use query::{Before, Query};
-use sqlite::{Database, Survives};
-
-/// Calls that may wait for a disk that is failing. Past this, the oldest that has ended is dropped and counted.
-const MOST_HELD: usize = 100_000;
-const FILE: &str = "calls.sqlite";
-const RETRY_AFTER: Duration = Duration::from_secs(1);
-
-type SharedRecord = Arc<Mutex<CallRecord>>;
-type Owed = dyn Fn(&CallRecord) -> Vec<Delivery> + Send + Sync;
-
-#[derive(Default)]
-struct Held {
-    calls: BTreeMap<String, SharedRecord>,
-    unwritten: BTreeMap<String, SharedRecord>,
-    closing: bool,
-}
-
-#[derive(Default)]
-struct Shared {
-    held: Mutex<Held>,
-    wake: Condvar,
-    debts: OnceLock<Debts>,
-}
-
-/// The webhooks that are owed for a call that has ended, and who is told once they are in the outbox.
-struct Debts {
-    owed: Box<Owed>,
-    on_stored: Box<dyn Fn() + Send + Sync>,
-}
+pub use retention::Retention;
+pub use search::Ending;
+use shared::{Debts, Owed, Shared};
+use spool::Spool;
+use sql::{Done, Fault, Sql};
+pub use sweeper::Sweeper;
+pub use timings::{TimedCall, Timing, WHOLE_TURN};
+pub use tokens::TokenSet;
 
 pub struct Store {
     folder: PathBuf,
+    is_shared: bool,
     shared: Arc<Shared>,
-    reader: Mutex<Database>,
-    /// For promises, which must not wait behind a search.
-    ledger: Arc<Mutex<Database>>,
-    writer: Mutex<Option<JoinHandle<()>>>,
-    on_dropped: Box<dyn Fn() + Send + Sync>,
+    reader: Database,
+    ledger: Arc<Database>,
+    spooler: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Health {
+    /// The database did what it was last asked.
+    pub is_up: bool,
+    pub spooled: usize,
+    pub spooled_bytes: u64,
 }
 
 impl Store {
-    pub fn open(folder: &Path, on_dropped: impl Fn() + Send + Sync + 'static) -> Result<Self, String> {
-        create_private(&folder.join("recordings")).map_err(|cause| {
-            format!("cannot use {} for data: {cause}; choose a folder with --data", folder.display())
-        })?;
-        let path = folder.join(FILE);
-        let (written, reader) = (Database::open(&path, Survives::Kill)?, Database::open(&path, Survives::Kill)?);
-        let ledger = Arc::new(Mutex::new(Database::open(&path, Survives::PowerCut)?));
-        let shared = Arc::new(Shared::default());
-        let watched = shared.clone();
-        let writer = std::thread::spawn(move || write_changes(&watched, written));
-        let (reader, writer) = (Mutex::new(reader), Mutex::new(Some(writer)));
-        Ok(Self { folder: folder.to_owned(), shared, reader, ledger, writer, on_dropped: Box::new(on_dropped) })
+    fn start(
+        folder: &Path,
+        address: &Address,
+        spool: Option<Spool>,
+        on_dropped: Box<dyn Fn() + Send + Sync>,
+    ) -> Result<Self, String> {
+        let [reader, ledger, writer] = [Role::Reader, Role::Ledger, Role::Writer].map(|role| Database::new(address, role));
+        let is_shared = matches!(address, Address::Server(_));
+        let shared = Arc::new(Shared::new(spool, is_shared, on_dropped));
+        let store = Self { folder: folder.into(), is_shared, shared, reader, ledger: ledger.into(), spooler: None.into() };
+
+        let opened = [&writer, &store.reader, &store.ledger].into_iter().try_for_each(Database::open);
+        match opened.and_then(|()| store.shared.switches.refresh(&writer)) {
+            Err(cause) if store.shared.spool.is_none() || !matches!(cause.downcast_ref(), Some(Fault::Away(_))) => {
+                return Err(format!("cannot open {writer}: {cause}"));
+            }
+            opened => store.shared.note_health(&writer, &opened),
+        }
+
+        let spawn = |name: &str, work: Box<dyn FnOnce(&Shared) + Send>| {
+            let shared = store.shared.clone();
+            let spawned = thread::Builder::new().name(name.into()).spawn(move || work(&shared));
+            spawned.map_err(|cause| format!("cannot start a thread: {cause}"))
+        };
+        // Nothing waits for this one to end, since it may be waiting for the database.
+        spawn("store", Box::new(move |shared| writer::run(shared, &writer)))?;
+        let spooling = |shared: &Shared| shared.spool.iter().for_each(|spool| spooler::run(shared, spool));
+        *store.spooler.lock() = Some(spawn("spool", Box::new(spooling))?);
+        Ok(store)
     }
 
-    /// Ends the calls that were live when a server was killed, and keeps the webhooks that are `owed` for each.
-    pub fn end_lost_calls(&self, owed: impl Fn(&CallRecord) -> Vec<Delivery>) -> Result<(), String> {
-        self.ledger.lock().write(|sql| calls::end_lost(sql)?.iter().try_for_each(|call| outbox::add(sql, &owed(call))))
-    }
-
-    /// From now on, a call that has ended is written in one transaction with the webhooks that are `owed` for it.
+    /// From now on, a call's end is written in one transaction with the webhooks that are `owed` for it. It takes over
+    /// what earlier runs in this folder have left: their spools, and the calls that they lost. It blocks.
     pub fn owe_for_ended_calls(
         &self,
         owed: impl Fn(&CallRecord) -> Vec<Delivery> + Send + Sync + 'static,
         on_stored: impl Fn() + Send + Sync + 'static,
-    ) {
+    ) -> Result<(), String> {
         let _ = self.shared.debts.set(Debts { owed: Box::new(owed), on_stored: Box::new(on_stored) });
+        let Some(spool) = &self.shared.spool else { return Ok(()) };
+        if let Err(cause) = writer::adopt(spool) {
+            tracing::warn!("what an earlier run left in {} is held up: {cause}", self.folder.join("spool").display());
+        }
+        if self.health().is_up && self.flush().is_ok() && !self.is_shared {
+            // The file may have been copied without its spool, or be from a release that had none.
+            let statement = "SELECT DISTINCT node FROM calls WHERE live = 1 AND node IS NOT NULL";
+            let runs = self.read(|sql| sql.all(statement, &[], |mut row| row.text()))?;
+            runs.iter().filter(|run| !spool.has_folder_of(run)).try_for_each(|run| self.end_calls_of(run).map(drop))?;
+        }
+        Ok(())
+    }
+
+    /// This run's id, which the rows of its live calls bear.
+    pub fn node(&self) -> &str {
+        &self.shared.node
+    }
+
+    /// Whether other machines may use it too.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
+    pub fn health(&self) -> Health {
+        let (spooled, spooled_bytes) = self.shared.spool.as_ref().map(Spool::size).unwrap_or_default();
+        Health { is_up: !self.shared.backlog.lock().is_failing, spooled, spooled_bytes }
     }
 
     pub fn recording(&self, id: &str) -> PathBuf {
@@ -105,113 +161,59 @@ impl Store {
     /// Makes a call readable, and writes it as it stands.
     pub fn hold(&self, record: SharedRecord) {
         let id = record.lock().id.clone();
-        let mut held = self.shared.held.lock();
-        if held.calls.len() >= MOST_HELD
-            && let Some(oldest) = held.calls.iter().find(|(_, call)| call.lock().ended_at.is_some())
-        {
-            let oldest = oldest.0.clone();
-            held.calls.remove(&oldest);
-            held.unwritten.remove(&oldest);
-            (self.on_dropped)();
-        }
-        held.calls.insert(id.clone(), record);
-        drop(held);
-        self.changed(&id);
+        self.shared.add(|backlog| {
+            backlog.calls.insert(id.clone(), record);
+            backlog.touch(&id);
+        });
     }
 
     pub fn changed(&self, id: &str) {
-        let mut held = self.shared.held.lock();
-        if let Some(record) = held.calls.get(id).cloned() {
-            held.unwritten.insert(id.to_owned(), record);
-            self.shared.wake.notify_one();
-        }
+        self.shared.backlog.lock().touch(id);
+        self.shared.moved.notify_all();
     }
 
-    /// Newest first. It blocks.
-    pub fn find(&self, query: &Query) -> Result<Vec<CallRecord>, String> {
-        // Memory is read first: a call that leaves it meanwhile is on disk by then.
-        let held: Vec<_> = self.shared.held.lock().calls.values().rev().cloned().collect();
-        let matching = held.iter().filter_map(|call| Some(call.lock()).filter(|call| query.matches(call)));
-        let mut found: BTreeMap<_, _> =
-            matching.take(query.limit).map(|call| (call.id.clone(), call.clone())).collect();
-        if !query.live {
-            let add = |call: CallRecord| _ = found.entry(call.id.clone()).or_insert(call);
-            self.reader.lock().read(|sql| calls::scan(sql, query, Some(query.limit), add))?;
-        }
-        Ok(found.into_values().rev().take(query.limit).collect())
+    pub fn log_access(&self, read: access_log::Entry) {
+        let entry = Entry::Access(Box::new(read));
+        self.shared.add(|backlog| backlog.add(entry.name(), Source::Fixed(entry)));
     }
 
-    /// Counts the written calls that match, by how they ended. The query's limit is not heeded. It blocks.
-    pub fn endings(&self, query: &Query) -> Result<Vec<Ending>, String> {
-        self.reader.lock().read(|sql| calls::endings(sql, query))
-    }
-
-    /// Writes what is waiting. It blocks.
+    /// Writes what is waiting, or else spools it. It blocks, but not for long on a database that is away.
     pub fn close(&self) {
-        self.shared.held.lock().closing = true;
-        self.shared.wake.notify_one();
-        if let Some(writer) = self.writer.lock().take() {
-            let _ = writer.join();
+        let spooler = self.spooler.lock().take();
+        if spooler.is_some() {
+            let _ = self.flush();
         }
-    }
-}
-
-/// Shows `each` every call on disk that matches, newest first, and changes nothing. The query's limit is not heeded.
-pub fn read_all(folder: &Path, query: &Query, each: impl FnMut(CallRecord)) -> Result<(), String> {
-    let path = folder.join(FILE);
-    if !path.try_exists().map_err(|cause| format!("cannot read {}: {cause}", path.display()))? {
-        return Err(format!("{} holds no calls; name the server's folder with --data", folder.display()));
-    }
-    Database::open_to_read(&path)?.read(|sql| calls::scan(sql, query, None, each))
-}
-
-/// Transcripts are for the server's user alone.
-fn create_private(folder: &Path) -> std::io::Result<()> {
-    std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(folder)
-}
-
-fn write_changes(shared: &Shared, mut database: Database) {
-    let (mut held, mut failing) = (shared.held.lock(), false);
-    loop {
-        shared.wake.wait_while(&mut held, |held| held.unwritten.is_empty() && !held.closing);
-        let (batch, is_last) = (std::mem::take(&mut held.unwritten), held.closing);
-        let written = MutexGuard::unlocked(&mut held, || {
-            let records: Vec<_> = batch.values().map(|record| record.lock().clone()).collect();
-            let now = Timestamp::now();
-            let (debts, ended) = (shared.debts.get(), records.iter().filter(|call| call.ended_at.is_some()));
-            let owed: Vec<_> = ended.filter_map(|call| Some((debts?.owed)(call))).flatten().collect();
-            database.write(|sql| {
-                records.iter().try_for_each(|call| calls::put(sql, call, now))?;
-                outbox::add(sql, &owed)
-            })?;
-            if let Some(debts) = debts.filter(|_| !owed.is_empty()) {
-                (debts.on_stored)();
-            }
-            Ok::<_, String>(records)
-        });
-        match &written {
-            Ok(records) => {
-                for call in records.iter().filter(|call| call.ended_at.is_some()) {
-                    // A later copy may have taken its place.
-                    if held.calls.get(&call.id).is_some_and(|record| Arc::ptr_eq(record, &batch[&call.id])) {
-                        held.calls.remove(&call.id);
-                        // Written again, it would owe its webhooks again.
-                        held.unwritten.remove(&call.id);
-                    }
-                }
-            }
-            Err(error) if is_last => tracing::error!("{error}; the records of {} calls are lost", batch.len()),
-            Err(error) => {
-                if !failing {
-                    tracing::warn!("{error}; calls go on, and their records are kept until it works again");
-                }
-                held.unwritten.extend(batch);
-                shared.wake.wait_while_for(&mut held, |held| !held.closing, RETRY_AFTER);
-            }
-        }
-        failing = written.is_err();
-        if is_last {
+        if std::mem::replace(&mut self.shared.backlog.lock().is_closed, true) {
             return;
         }
+        self.shared.moved.notify_all();
+        let _ = spooler.map(JoinHandle::join);
+        self.shared.close();
+    }
+
+    /// Waits until all that has changed so far is in the database.
+    fn flush(&self) -> Result<(), String> {
+        // With no spool, what is not written is lost, which is worth a longer wait.
+        let is_written = self.shared.flush(if self.shared.spool.is_some() { PATIENCE } else { 6 * PATIENCE });
+        if is_written { Ok(()) } else { Err(format!("some records still wait for {}; try again", self.ledger)) }
+    }
+
+    /// The calls that are in memory, newest first. One that leaves memory is in the database or the spool by then.
+    fn held(&self) -> Vec<SharedRecord> {
+        self.shared.backlog.lock().calls.values().rev().cloned().collect()
+    }
+
+    fn read<T>(&self, work: impl FnOnce(&dyn Sql) -> Done<T>) -> Result<T, String> {
+        self.reader.read(work)
+    }
+
+    fn write<T>(&self, work: impl FnOnce(&dyn Sql) -> Done<T>) -> Result<T, String> {
+        self.ledger.write(work)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.close();
     }
 }

@@ -1,117 +1,52 @@
-//! The store's SQLite file, and its formats. Nothing else in the store knows that it is SQLite.
+//! The store in a SQLite file.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{Connection, OpenFlags, ToSql, TransactionBehavior, params_from_iter};
+use rusqlite::{OpenFlags, ToSql, params_from_iter};
 
-use super::sql::{Cause, Cell, Done, Row, Sql};
+use super::database::{Connection, PATIENCE, Role, Work};
+use super::sql::{Cause, Cell, Done, Engine, MOST_PREPARED, Row, Sql};
 
-/// SQLite's `user_version`. A change to the tables, or to the meaning of a record's field, needs a migration.
-const FORMAT: u32 = 2;
-const SCHEMA: &str = include_str!("schema.sql");
-const SET_FORMAT_1_ASIDE: &str = "
-    DROP INDEX calls_by_sip_call_id;
-    DROP INDEX calls_by_start;
-    DROP INDEX live_calls;
-    ALTER TABLE calls RENAME TO calls_1;
-";
-const COPY_FORMAT_1: &str = "
-    INSERT INTO calls (id, tenant, agent, sip_call_id, direction, started_ms, written_ms, live, searched, record)
-    SELECT id, tenant, agent, sip_call_id, 'in', started_ms, written_ms, live, searched, record FROM calls_1;
-    DROP TABLE calls_1;
-";
-/// How long to wait for another writer.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-/// What a commit survives.
-#[derive(Clone, Copy)]
-pub(super) enum Survives {
-    Kill,
-    PowerCut,
-}
-
-pub(super) struct Database {
-    connection: Connection,
-    path: PathBuf,
-}
-
-impl Database {
-    /// Creates the file, or brings it to this release's format.
-    pub(super) fn open(path: &Path, survives: Survives) -> Result<Self, String> {
-        Self::of(path, connect(path, survives))
-    }
-
-    /// Changes nothing, so a file in format 1 has only that format's columns.
-    pub(super) fn open_to_read(path: &Path) -> Result<Self, String> {
-        Self::of(path, connect_to_read(path))
-    }
-
-    fn of(path: &Path, connection: Done<Connection>) -> Result<Self, String> {
-        let connection = connection.map_err(|cause| format!("cannot open {}: {cause}", path.display()))?;
-        Ok(Self { connection, path: path.to_owned() })
-    }
-
-    pub(super) fn read<T>(&self, work: impl FnOnce(&dyn Sql) -> Done<T>) -> Result<T, String> {
-        work(&self.connection).map_err(|cause| format!("cannot read {}: {cause}", self.path.display()))
-    }
-
-    /// All of the work is done, or none.
-    pub(super) fn write<T>(&mut self, work: impl FnOnce(&dyn Sql) -> Done<T>) -> Result<T, String> {
-        transact(&mut self.connection, |connection| work(connection))
-            .map_err(|cause| format!("cannot write to {}: {cause}", self.path.display()))
-    }
-}
-
-fn transact<T>(connection: &mut Connection, work: impl FnOnce(&Connection) -> Done<T>) -> Done<T> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let result = work(&transaction)?;
-    transaction.commit()?;
-    Ok(result)
-}
-
-fn format_of(connection: &Connection) -> Done<u32> {
-    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
-        format @ 0..=FORMAT => Ok(format),
-        later => Err(format!("it is in format {later}, and this release reads {FORMAT}; upgrade Antiphon").into()),
-    }
-}
-
-fn connect_to_read(path: &Path) -> Done<Connection> {
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+pub(super) fn connect(path: &Path, role: Role) -> Done<rusqlite::Connection> {
+    let flags = if role == Role::Visitor { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::default() };
+    let connection = rusqlite::Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(PATIENCE)?;
-    if format_of(&connection)? == 0 { Err("it is no store of calls".into()) } else { Ok(connection) }
-}
-
-fn connect(path: &Path, survives: Survives) -> Done<Connection> {
-    let mut connection = Connection::open(path)?;
-    connection.busy_timeout(PATIENCE)?;
-    if format_of(&connection)? != FORMAT {
-        transact(&mut connection, migrate)?;
+    connection.set_prepared_statement_cache_capacity(MOST_PREPARED);
+    if role != Role::Visitor {
+        // A file that is not this release's to change is left as it is.
+        super::formats::of(&connection)?;
+        // Of two processes that open a new file together, one is refused this, and the other's holds for both.
+        let _ = connection.pragma_update(None, "journal_mode", "WAL");
+        connection.pragma_update(None, "synchronous", if role == Role::Ledger { "FULL" } else { "NORMAL" })?;
+        connection.pragma_update(None, "fullfsync", role == Role::Ledger)?;
+        // What is deleted must not stay in the file.
+        connection.pragma_update(None, "secure_delete", true)?;
     }
-    // Of two processes that open a new file together, one is refused this, and the other's holds for both.
-    let _ = connection.pragma_update(None, "journal_mode", "WAL");
-    let synchronous = match survives {
-        Survives::Kill => "NORMAL",
-        Survives::PowerCut => "FULL",
-    };
-    connection.pragma_update(None, "synchronous", synchronous)?;
-    connection.pragma_update(None, "fullfsync", matches!(survives, Survives::PowerCut))?;
     Ok(connection)
 }
 
-/// The format is read again under the lock, since another process may have been quicker.
-fn migrate(connection: &Connection) -> Done<()> {
-    match format_of(connection)? {
-        0 => connection.execute_batch(SCHEMA)?,
-        1 => {
-            connection.execute_batch(&[SET_FORMAT_1_ASIDE, SCHEMA, COPY_FORMAT_1].concat())?;
-            super::calls::complete_all(connection)?;
+impl Connection for rusqlite::Connection {
+    fn begin(&self, work: Work) -> Done<()> {
+        match work {
+            Work::Read | Work::Scan => self.script("BEGIN"),
+            Work::Write => self.script("BEGIN IMMEDIATE"),
+            Work::Migrate => {
+                self.busy_timeout(super::formats::LONGEST_MIGRATION)?;
+                let begun = self.script("BEGIN IMMEDIATE");
+                self.busy_timeout(PATIENCE)?;
+                begun
+            }
         }
-        _ => {}
     }
-    Ok(connection.pragma_update(None, "user_version", FORMAT)?)
+
+    fn format(&self) -> Done<u32> {
+        Ok(self.pragma_query_value(None, "user_version", |row| row.get(0))?)
+    }
+
+    fn set_format(&self, format: u32) -> Done<()> {
+        Ok(self.pragma_update(None, "user_version", format)?)
+    }
 }
 
 impl ToSql for Cell {
@@ -124,7 +59,15 @@ impl ToSql for Cell {
     }
 }
 
-impl Sql for Connection {
+impl Sql for rusqlite::Connection {
+    fn engine(&self) -> Engine {
+        Engine::Sqlite
+    }
+
+    fn script(&self, statements: &str) -> Done<()> {
+        Ok(self.execute_batch(statements)?)
+    }
+
     fn run(&self, statement: &str, parameters: &[Cell]) -> Done<usize> {
         Ok(self.prepare_cached(statement)?.execute(params_from_iter(parameters))?)
     }

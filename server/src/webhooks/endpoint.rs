@@ -53,6 +53,12 @@ impl Endpoint {
         Ok(Self { tenant, agent, hook, client, metrics, is_failing: AtomicBool::new(false) })
     }
 
+    pub(super) fn is(&self, file: &AgentFile, hook: &Webhook) -> bool {
+        let own = &self.hook;
+        (&self.tenant, &self.agent, &own.url, &own.keys, &own.events)
+            == (&file.tenant, &file.name, &hook.url, &hook.keys, &hook.events)
+    }
+
     /// Makes the attempt that `delivery` has already counted. Gives the wait until the next, if there is to be one
     /// within `lifetime` of the event.
     pub(super) async fn attempt(&self, delivery: &Delivery, lifetime: Duration) -> Option<Duration> {

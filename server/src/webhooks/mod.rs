@@ -10,12 +10,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use antiphon_agent::AgentFile;
-use antiphon_runtime::CallRecord;
 use endpoint::Endpoint;
 pub use event::{Body, Event, TurnOfCall};
 use jiff::Timestamp;
 use live::LiveLane;
 use owed::OwedLane;
+use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -30,11 +30,15 @@ struct Receiver {
     endpoint: Arc<Endpoint>,
     live: LiveLane,
     owed: OwedLane,
+    /// No agent has it any more, or the server is stopping.
+    retired: CancellationToken,
 }
 
 #[derive(Clone)]
 pub struct Webhooks {
-    receivers: Arc<[Arc<Receiver>]>,
+    receivers: Arc<RwLock<Vec<Arc<Receiver>>>>,
+    store: Arc<Store>,
+    metrics: Arc<Metrics>,
     tasks: TaskTracker,
     closing: CancellationToken,
 }
@@ -42,25 +46,47 @@ pub struct Webhooks {
 impl Webhooks {
     /// Takes up what an earlier run still owes, which includes the end of each call that it lost.
     pub fn start(files: &[AgentFile], store: &Arc<Store>, metrics: &Arc<Metrics>) -> Result<Self, String> {
-        let receiver = |(file, hook)| {
-            let endpoint = Arc::new(Endpoint::new(file, hook, metrics.clone())?);
-            let (live, owed) = (LiveLane::new(endpoint.clone()), OwedLane::new(endpoint.clone()));
-            Ok(Arc::new(Receiver { endpoint, live, owed }))
-        };
-        let hooks = files.iter().flat_map(|file| file.webhooks.iter().map(move |hook| (file, hook)));
-        let receivers = hooks.map(receiver).collect::<Result<_, String>>()?;
-        let webhooks = Self { receivers, tasks: TaskTracker::new(), closing: CancellationToken::new() };
+        let (store, metrics, tasks) = (store.clone(), metrics.clone(), TaskTracker::new());
+        let webhooks = Self { receivers: Arc::default(), store, metrics, tasks, closing: CancellationToken::new() };
+        webhooks.reload(files)?;
 
-        let (owing, waking) = (webhooks.clone(), webhooks.clone());
-        let owed = move |call: &CallRecord| owing.deliveries(&Event::CallEnded(call));
-        store.drop_deliveries_before(Timestamp::now() - ORPHANED_AFTER)?;
-        store.end_lost_calls(&owed)?;
-        store.owe_for_ended_calls(owed, move || waking.wake());
-        for receiver in webhooks.receivers.iter().cloned() {
-            let (store, closing) = (store.clone(), webhooks.closing.clone());
-            webhooks.tasks.spawn(async move { receiver.owed.run(&store, &closing).await });
+        let (owing, waking, store) = (webhooks.clone(), webhooks.clone(), &webhooks.store);
+        store.owe_for_ended_calls(move |call| owing.deliveries(&Event::CallEnded(call)), move || waking.wake())?;
+        if store.health().is_up
+            && let Err(error) = store.drop_deliveries_before(Timestamp::now() - ORPHANED_AFTER)
+        {
+            tracing::warn!("old webhooks were not cleared: {error}");
         }
         Ok(webhooks)
+    }
+
+    /// From now on, these agents' events go to these webhooks. An agent that is not among them keeps its own, since it
+    /// may have live calls. After an error, nothing has changed.
+    pub fn reload(&self, files: &[AgentFile]) -> Result<(), String> {
+        let old = self.receivers.read().clone();
+        let is_gone = |receiver: &&Arc<Receiver>| files.iter().all(|file| file.name != receiver.endpoint.agent);
+        let (mut kept, mut added): (Vec<_>, _) = (old.iter().filter(is_gone).cloned().collect(), Vec::new());
+        for (file, hook) in files.iter().flat_map(|file| file.webhooks.iter().map(move |hook| (file, hook))) {
+            match old.iter().find(|receiver| receiver.endpoint.is(file, hook)) {
+                Some(same) => kept.push(same.clone()),
+                None => added.push(self.receiver(Endpoint::new(file, hook, self.metrics.clone())?)),
+            }
+        }
+        *self.receivers.write() = [&kept[..], &added].concat();
+        for receiver in old.iter().filter(|receiver| !kept.iter().any(|kept| Arc::ptr_eq(kept, receiver))) {
+            receiver.retired.cancel();
+        }
+        for receiver in added {
+            let store = self.store.clone();
+            self.tasks.spawn(async move { receiver.owed.run(&store, &receiver.retired).await });
+        }
+        Ok(())
+    }
+
+    fn receiver(&self, endpoint: Endpoint) -> Arc<Receiver> {
+        let endpoint = Arc::new(endpoint);
+        let (live, owed) = (LiveLane::new(endpoint.clone()), OwedLane::new(endpoint.clone()));
+        Arc::new(Receiver { endpoint, live, owed, retired: self.closing.child_token() })
     }
 
     /// The rows that the outbox needs for an event. Call [`wake`](Self::wake) once they are in it.
@@ -69,13 +95,12 @@ impl Webhooks {
     }
 
     pub fn wake(&self) {
-        self.receivers.iter().for_each(|receiver| receiver.owed.wake.notify_one());
+        self.receivers.read().iter().for_each(|receiver| receiver.owed.wake.notify_one());
     }
 
     /// Sends an event from memory, where it waits for its retries.
     pub fn tell(&self, event: &Event) {
         for (receiver, delivery) in self.address(event) {
-            let receiver = receiver.clone();
             self.tasks.spawn(async move { receiver.live.send(delivery).await });
         }
     }
@@ -87,7 +112,7 @@ impl Webhooks {
         let _ = tokio::time::timeout(patience, self.tasks.wait()).await;
     }
 
-    fn address(&self, event: &Event) -> Vec<(&Arc<Receiver>, Delivery)> {
+    fn address(&self, event: &Event) -> Vec<(Arc<Receiver>, Delivery)> {
         let ((agent, call_id), kind, now) = (event.origin(), event.kind(), Timestamp::now());
         let body = Body { event, timestamp: event.time() };
         let delivery = |endpoint: &Endpoint| Delivery {
@@ -104,7 +129,8 @@ impl Webhooks {
             attempts: 0,
         };
         let wants = |endpoint: &Endpoint| endpoint.agent == agent && endpoint.hook.events.contains(&kind);
-        let receivers = self.receivers.iter().filter(|receiver| wants(&receiver.endpoint));
-        receivers.map(|receiver| (receiver, delivery(&receiver.endpoint))).collect()
+        let receivers = self.receivers.read();
+        let receivers = receivers.iter().filter(|receiver| wants(&receiver.endpoint));
+        receivers.map(|receiver| (receiver.clone(), delivery(&receiver.endpoint))).collect()
     }
 }

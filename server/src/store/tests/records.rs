@@ -1,8 +1,9 @@
 use super::*;
 
-#[test]
-fn queries_give_the_same_calls_from_memory_and_from_disk() {
-    let (folder, store) = with_format_1();
+on_both!(queries_give_the_same_calls_from_memory_and_from_disk);
+
+fn queries_give_the_same_calls_from_memory_and_from_disk(place: Place) {
+    let store = place.open();
     for (id, words) in [("a", "100% Émile"), ("b", "'; DROP TABLE calls"), ("c", "100 Émile")] {
         live_call(&store, id, words);
     }
@@ -36,34 +37,5 @@ fn queries_give_the_same_calls_from_memory_and_from_disk() {
     };
     check(&store);
     store.close();
-    check(&open(folder.path()));
-}
-
-#[test]
-fn a_call_that_was_live_when_the_server_died_is_ended_with_its_turns() {
-    let (folder, store) = with_format_1();
-    live_call(&store, "a", "hello");
-    store.close();
-    let store = open(folder.path());
-    store.end_lost_calls(|call| vec![delivery(&call.id, 0)]).unwrap();
-    assert_eq!(claimed(&store, 0), ["a"]);
-    let calls = store.find(&all()).unwrap();
-    let causes: Vec<_> = calls.iter().map(|call| call.end_cause.as_deref()).collect();
-    assert_eq!(causes, [Some("server_lost"), Some("caller_hung_up")]);
-    assert!(calls[0].ended_at.is_some());
-    assert_eq!(calls[0].turns[0].caller_text, "hello");
-}
-
-#[test]
-fn a_call_is_whole_while_the_database_is_locked_and_is_written_afterwards() {
-    let (folder, store) = with_format_1();
-    let other = connect(folder.path());
-    other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let call = live_call(&store, "a", "hello");
-    call.lock().ended_at = Some(jiff::Timestamp::UNIX_EPOCH);
-    store.changed("a");
-    assert_eq!(store.find(&all()).unwrap()[0], *call.lock());
-    other.execute_batch("COMMIT").unwrap();
-    store.close();
-    assert_eq!(open(folder.path()).find(&all()).unwrap()[0], *call.lock());
+    check(&place.open());
 }
