@@ -80,6 +80,7 @@
  * @property {Record<string, string>} variables
  * @property {{target: string, name: string | null, method: string, result: string | null}[]} transfers
  * @property {string[]} messages
+ * @property {string | null} [node] The node that carries it, in a cluster.
  * @property {string} started_at
  * @property {string | null} ended_at
  * @property {string | null} end_cause
@@ -104,7 +105,7 @@
  *
  * @typedef {object} CallOptions
  * @property {boolean | string | MediaStream} [microphone] A device id, a stream of your own, or `false` to type.
- * @property {string} [token] The server's `--token`.
+ * @property {string} [token] A token that may `call` or `write`. On a public page, use one that may only `call`.
  * @property {RTCIceServer[]} [iceServers]
  *
  * @typedef {"insecure_page" | "microphone_refused" | "microphone_missing" | "microphone_busy"

@@ -6,7 +6,7 @@ import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { after, test } from "node:test";
 import { assertAccessible, dial, press, visit } from "./support/browser.js";
-import { serve } from "./support/server.js";
+import { antiphon, serve } from "./support/server.js";
 
 const TOKEN = "a-token-for-this-test-only";
 
@@ -48,7 +48,7 @@ test("the page asks for the token, refuses a wrong one, and remembers the right 
   const token = page.getByLabel("Token", { exact: true });
   await token.fill("wrong");
   await press(page, "Continue");
-  await page.getByText("That is not this server's token.").waitFor();
+  await page.getByText("This server does not know that token.").waitFor();
   await assertAccessible(page);
   await token.fill(` ${TOKEN} `);
   await press(page, "Continue");
@@ -59,6 +59,47 @@ test("the page asks for the token, refuses a wrong one, and remembers the right 
   await dial(page, "greeter");
   await page.getByRole("link", { name: "Dashboard" }).click();
   await page.locator("#live li", { hasText: "Good morning." }).waitFor();
+});
+
+test("a tenant's token shows its own agents and calls, and one that only reads offers no change", async (t) => {
+  const steps = '[{ message = { text = "Ring me.", call_back = "5550100" } }, { say = "Noted." }]';
+  const desk = (/** @type {string} */ name) =>
+    `tenant = "${name}"\ngreeting = "This is ${name}."\nflows.note.keys = "7"\nflows.note.steps = ${steps}`;
+  const shared = await serve({ north: desk("north"), south: desk("south") }, ["--token", TOKEN]);
+  t.after(shared.stop);
+  const page = await visit(t, shared.url);
+  const signIn = async (/** @type {string} */ tenant, /** @type {string} */ may) => {
+    const made = await antiphon(["tokens", "create", "Desk", "--tenant", tenant, "--may", may, "--data", shared.data]);
+    await page.getByLabel("Token", { exact: true }).fill(/aph_\w+/.exec(made.output)?.[0] ?? made.output);
+    await press(page, "Continue");
+  };
+
+  await signIn("north", "call");
+  await page.getByText("may only start a browser's call").waitFor();
+  await signIn("north", "write");
+  await page.getByText("Ready").waitFor();
+  assert.deepEqual(await page.locator("#agent option").allTextContents(), ["north"]);
+  await page.getByLabel("Microphone").selectOption("none");
+  await dial(page, "north");
+  await press(page, "Keypad");
+  await press(page, "7");
+  await page.locator("#transcript").getByText("Noted.").waitFor();
+  await press(page, "Hang up");
+  await press(page, "Sign out");
+
+  await signIn("north", "read");
+  await page.getByText("Desk · north · read only").waitFor();
+  await page.locator("#dashboard").getByText("Ring me.").waitFor();
+  assert.equal(await page.locator(".writes:visible").count(), 0);
+  assert.equal(await page.getByRole("button", { name: "Mark done" }).count(), 0);
+  await assertAccessible(page);
+  await press(page, "Sign out");
+
+  await signIn("south", "read");
+  await page.getByText("Desk · south · read only").waitFor();
+  await page.getByRole("link", { name: "Messages" }).click();
+  await page.getByText("No message is waiting.").waitFor();
+  assert.doesNotMatch(await page.content(), /north|Ring me/);
 });
 
 test("the module calls from an allowed origin, and from no other", async (t) => {

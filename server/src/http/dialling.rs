@@ -13,7 +13,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::{JsonBody, Problem, Routes, Shared, Site};
+use super::{JsonBody, Problem, Routes, Scope, Shared, Shown, Site};
 use crate::calls_out::{Order, Refusal};
 use crate::digest::fingerprint;
 use crate::store::Claim;
@@ -64,14 +64,6 @@ impl CallRequest {
     }
 }
 
-/// An idempotency key, and the request that it came with.
-#[derive(Clone)]
-struct Key {
-    tenant: String,
-    name: String,
-    request: String,
-}
-
 /// Place a call
 ///
 /// It answers as soon as the call is being dialled. The record's `end_cause` will tell `busy`, `no_answer`,
@@ -93,12 +85,14 @@ struct Key {
 ))]
 async fn place_call(
     State(site): Shared,
+    scope: Scope,
     headers: HeaderMap,
     JsonBody(asked): JsonBody<CallRequest>,
 ) -> Result<Response, Problem> {
     let key = key_in(&headers)?;
+    let desk = site.desk(&scope, &asked.agent)?;
     // A task of its own, since a client that leaves must not strand a key that is claimed and not yet dialled.
-    site.board.calls.spawn(place(site.clone(), asked, key)).await.map_err(Problem::unavailable)?
+    site.board.calls.spawn(place(site.clone(), desk, asked, key)).await.map_err(Problem::unavailable)?
 }
 
 fn key_in(headers: &HeaderMap) -> Result<Option<String>, Problem> {
@@ -109,39 +103,38 @@ fn key_in(headers: &HeaderMap) -> Result<Option<String>, Problem> {
     given.to_str().ok().filter(is_key).map(|key| Some(key.into())).ok_or_else(|| Problem::bad_request(wrong()))
 }
 
-async fn place(site: Arc<Site>, asked: CallRequest, key: Option<String>) -> Result<Response, Problem> {
-    let desk = site.desk(&asked.agent)?;
+async fn place(site: Arc<Site>, desk: Arc<Desk>, asked: CallRequest, key: Option<String>) -> Result<Response, Problem> {
     let Some(name) = key else {
         let (order, admitted) = admit(&site, &desk, &asked)?;
         return Ok(dial(&site, order, admitted));
     };
     let request = fingerprint(&(&desk.file.name, &asked.to, asked.variables(), &asked.keys));
-    let key = Key { tenant: desk.file.tenant.clone(), name, request };
-
-    // One at a time, so that a repeat waits for the first request and never takes a line of its own.
-    let alone = site.keyed_calls.lock().await;
-    let Key { tenant, name, request } = key.clone();
-    match site.blocking(move |board| board.store.earlier_claim(&tenant, &name, &request, Timestamp::now())).await? {
-        Claim::New => {}
-        Claim::Repeated(id) => {
-            drop(alone);
-            return Ok(created(site.call(id).await?, true));
+    let admitting = site.clone();
+    let claiming = site.blocking(move |board| {
+        let mut admission = None;
+        let claim = board.store.once_for_key(&desk.file.tenant, &name, &request, Timestamp::now(), || {
+            let (_, admitted) = admission.insert(admit(&admitting, &desk, &asked)).as_ref().ok()?;
+            Some(admitted.stored.lock().clone())
+        });
+        Ok((claim, admission))
+    });
+    let (claim, admission) = claiming.await?;
+    match (claim, admission.transpose()?) {
+        (Ok(_), Some((order, admitted))) => Ok(dial(&site, order, admitted)),
+        (Ok(Claim::Repeated(id)), None) => {
+            Ok((Shown::of("call", [&id]), created(site.call(id).await?, true)).into_response())
         }
-        Claim::Different => {
+        (Ok(_), None) => {
             let cause = "this `Idempotency-Key` has been used for another request; give each call a key of its own";
-            return Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, cause));
+            Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, cause))
+        }
+        (Err(cause), admission) => {
+            if let Some((_, admitted)) = admission {
+                site.board.carry(admitted, async { Err("not_dialled") }, None).await;
+            }
+            Err(Problem::unavailable(cause))
         }
     }
-    let (order, admitted) = admit(&site, &desk, &asked)?;
-    let (Key { tenant, name, request }, id) = (key, admitted.id.clone());
-    let claim = site.blocking(move |board| board.store.claim_key(&tenant, &name, &request, &id, Timestamp::now()));
-    let problem = match claim.await {
-        Ok(Claim::New) => return Ok(dial(&site, order, admitted)),
-        Ok(_) => Problem::new(StatusCode::CONFLICT, "another server has just taken this key; send the request again"),
-        Err(problem) => problem,
-    };
-    site.board.carry(admitted, async { Err("not_dialled") }, None).await;
-    Err(problem)
 }
 
 fn admit(site: &Site, desk: &Desk, asked: &CallRequest) -> Result<(Order, Admitted), Problem> {

@@ -1,18 +1,20 @@
 //! Messages for staff.
 
 use antiphon_runtime::MessageRecord;
-use axum::Json;
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query as Parameters, State};
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::calls::{given, page_size};
-use super::{Problem, Routes, Shared};
+use super::{Problem, Routes, Scope, Shared, Shown};
 use crate::store::MessageQuery;
 
 const LARGEST_PAGE: usize = 1_000;
+
+type Logged<T> = Result<(Extension<Shown>, Json<T>), Problem>;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(list)).routes(routes!(mark_done, reopen))
@@ -47,33 +49,36 @@ struct MessagePage {
     responses((status = 200, description = "A page of messages", body = MessagePage)))]
 async fn list(
     State(site): Shared,
+    scope: Scope,
     parameters: Result<Parameters<ListParameters>, QueryRejection>,
-) -> Result<Json<MessagePage>, Problem> {
+) -> Logged<MessagePage> {
     let ListParameters { done, agent, call_id, limit, offset } = parameters?.0;
     let limit = page_size(limit.map(|limit| limit as usize), LARGEST_PAGE, "offset")?;
     let offset = offset.unwrap_or(0) as usize;
-    let query = MessageQuery { tenant: None, agent: given(agent), call_id: given(call_id), done, limit, offset };
+    let tenant = scope.tenant();
+    let query = MessageQuery { tenant, agent: given(agent), call_id: given(call_id), done, limit, offset };
     let (messages, total) = site.blocking(move |board| board.store.messages(&query)).await?;
-    Ok(Json(MessagePage { messages, total }))
+    Ok((Shown::of("messages", messages.iter().map(|message| &message.call_id)), Json(MessagePage { messages, total })))
 }
 
 /// Mark a message done.
 #[utoipa::path(post, path = "/api/messages/{id}/done", operation_id = "mark_message_done",
     params(("id" = String, Path, description = "The message's id")),
     responses((status = 200, description = "The message", body = MessageRecord)))]
-async fn mark_done(site: Shared, id: Result<Path<String>, PathRejection>) -> Result<Json<MessageRecord>, Problem> {
-    mark(site, id?.0, true).await
+async fn mark_done(site: Shared, scope: Scope, id: Result<Path<String>, PathRejection>) -> Logged<MessageRecord> {
+    mark(site, scope, id?.0, true).await
 }
 
 /// Open a message again.
 #[utoipa::path(delete, path = "/api/messages/{id}/done", operation_id = "reopen_message",
     params(("id" = String, Path, description = "The message's id")),
     responses((status = 200, description = "The message", body = MessageRecord)))]
-async fn reopen(site: Shared, id: Result<Path<String>, PathRejection>) -> Result<Json<MessageRecord>, Problem> {
-    mark(site, id?.0, false).await
+async fn reopen(site: Shared, scope: Scope, id: Result<Path<String>, PathRejection>) -> Logged<MessageRecord> {
+    mark(site, scope, id?.0, false).await
 }
 
-async fn mark(State(site): Shared, id: String, done: bool) -> Result<Json<MessageRecord>, Problem> {
-    let message = site.blocking(move |board| board.store.mark_message(&id, done)).await?;
-    message.map(Json).ok_or(Problem::not_found("no message has this id"))
+async fn mark(State(site): Shared, scope: Scope, id: String, done: bool) -> Logged<MessageRecord> {
+    let message = site.blocking(move |board| board.store.mark_message(&id, scope.tenant().as_deref(), done)).await?;
+    let message = message.ok_or(Problem::not_found("no message has this id"))?;
+    Ok((Shown::of("messages", [&message.call_id]), Json(message)))
 }

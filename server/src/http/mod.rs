@@ -3,17 +3,21 @@
 mod access;
 mod body;
 mod calls;
+mod cluster;
 mod completions;
 mod control;
+mod deletion;
 mod description;
 mod dialling;
 mod events;
 mod json;
+mod listener;
 mod messages;
 mod outcomes;
 mod page;
 mod problem;
 mod status;
+mod tokens;
 mod twilio;
 mod whip;
 
@@ -21,17 +25,17 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use access::Access;
-use antiphon_telephony::{Dialer, Media, SipListener, WebRtcListener, WebRtcSession};
+use access::{Access, Scope, Shown};
+use antiphon_telephony::{Dialer, Media, SipListener, WebRtcListener};
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Router, middleware};
 use body::JsonBody;
+pub use listener::{Certificates, HttpsArgs, Listener};
 use parking_lot::Mutex;
 use problem::Problem;
 use serde_json::Value;
-use tokio::net::TcpListener;
 pub use twilio::TwilioArgs;
 use utoipa_axum::router::OpenApiRouter;
 
@@ -44,9 +48,7 @@ struct Site {
     completions: completions::Completions,
     webrtc: WebRtcListener,
     /// Browsers' calls, by id.
-    sessions: Mutex<HashMap<String, WebRtcSession>>,
-    /// Held from the look-up of an idempotency key until it is claimed.
-    keyed_calls: tokio::sync::Mutex<()>,
+    sessions: Mutex<HashMap<String, whip::Session>>,
     sip: SocketAddr,
     dialer: Dialer,
     ice_servers: Vec<Value>,
@@ -59,8 +61,13 @@ type Shared = State<Arc<Site>>;
 type Routes = OpenApiRouter<Arc<Site>>;
 
 impl Site {
-    fn desk(&self, name: &str) -> Result<Arc<Desk>, Problem> {
-        self.board.named(name).ok_or(Problem::not_found("no agent has this name; see /api/server"))
+    fn desk(&self, scope: &Scope, name: &str) -> Result<Arc<Desk>, Problem> {
+        let desk = self.board.named(name).filter(|desk| scope.reaches(desk));
+        desk.ok_or(Problem::not_found("no agent has this name; see /api/server"))
+    }
+
+    fn desks(&self, scope: &Scope) -> Vec<Arc<Desk>> {
+        self.board.desks().iter().filter(|desk| scope.reaches(desk)).cloned().collect()
     }
 
     /// Uses the store off the threads that carry calls.
@@ -74,25 +81,19 @@ impl Site {
     }
 }
 
-pub async fn bind(address: SocketAddr) -> Result<TcpListener, String> {
-    TcpListener::bind(address).await.map_err(|cause| match cause.kind() {
-        std::io::ErrorKind::AddrInUse => {
-            format!("cannot listen for HTTP on {address}: the port is in use; stop what holds it or choose another")
-        }
-        _ => format!("cannot listen for HTTP on {address}: {cause}"),
-    })
-}
-
 pub fn routes(board: Arc<Switchboard>, media: Media, webrtc: WebRtcListener, sip: &SipListener, args: &Args) -> Router {
     let guarded = [
         status::routes(),
         access::routes(),
+        tokens::routes(),
         calls::routes(),
+        deletion::routes(),
         dialling::routes(),
         control::routes(),
         messages::routes(),
         outcomes::routes(),
         events::routes(),
+        cluster::routes(),
         description::routes(),
         completions::routes(),
         whip::routes(),
@@ -101,12 +102,11 @@ pub fn routes(board: Arc<Switchboard>, media: Media, webrtc: WebRtcListener, sip
     let (guarded, guarded_entries) = guarded.into_iter().fold(Routes::new(), Routes::merge).split_for_parts();
     let (open, open_entries) = open.into_iter().fold(Routes::new(), Routes::merge).split_for_parts();
     let site = Arc::new(Site {
+        access: Access::start(args.token.clone(), &args.allow_origin, &board.store),
         board,
-        access: Access::new(args.token.clone(), &args.allow_origin),
         completions: completions::Completions::default(),
         webrtc,
         sessions: Mutex::default(),
-        keyed_calls: tokio::sync::Mutex::default(),
         sip: sip.local_addr(),
         dialer: sip.dialer(),
         ice_servers: args.ice_server.clone(),
@@ -114,10 +114,13 @@ pub fn routes(board: Arc<Switchboard>, media: Media, webrtc: WebRtcListener, sip
         description: description::write(guarded_entries, open_entries).into(),
     });
     let wrong_method = async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method");
+    let to_owner = middleware::from_fn_with_state(site.clone(), cluster::to_owner);
     guarded
         .method_not_allowed_fallback(wrong_method)
+        .layer(middleware::from_fn_with_state(site.clone(), access::hide_others_calls))
+        .layer(to_owner.clone())
         .layer(middleware::from_fn_with_state(site.clone(), access::guard))
-        .merge(open.method_not_allowed_fallback(wrong_method))
+        .merge(open.method_not_allowed_fallback(wrong_method).layer(to_owner))
         .fallback(page::file)
         .with_state(site)
 }

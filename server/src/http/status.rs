@@ -11,8 +11,9 @@ use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::{JsonBody, Problem, Routes, Shared};
+use super::{JsonBody, Problem, Routes, Scope, Shared};
 use crate::switchboard::Desk;
+use crate::tokens::Token;
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(get_server)).routes(routes!(switch_agent)).routes(routes!(get_metrics))
@@ -33,9 +34,12 @@ struct Server {
     /// For a browser's `RTCPeerConnection`.
     #[schema(value_type = Vec<Object>)]
     ice_servers: Vec<Value>,
+    /// Null for a tenant's token, since Jaeger shows every tenant's traces.
     jaeger_url: Option<String>,
     /// The address and port at which it takes SIP.
     sip: String,
+    /// The token that asked. Null if the server needs none.
+    token: Option<Token>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -71,7 +75,7 @@ struct Cache {
 struct Trunk {
     name: String,
     address: String,
-    /// `connecting`, `registered`, `reachable` or `failed`.
+    /// `connecting`, `registered`, `reachable`, `failed`, or `unregistered` while the server drains.
     state: &'static str,
     /// Why it has failed.
     cause: Option<String>,
@@ -103,15 +107,23 @@ impl From<TrunkStatus> for Trunk {
 
 /// The version, the agents, the trunks, and what a page needs to call
 #[utoipa::path(get, path = "/api/server", responses((status = 200, description = "The server", body = Server)))]
-async fn get_server(State(site): Shared) -> Json<Server> {
+async fn get_server(State(site): Shared, scope: Scope) -> Json<Server> {
+    let mut trunks = site.dialer.trunks();
+    if let Some(own) = scope.tenant().map(|tenant| site.dialer.trunks_kept_for(&tenant)) {
+        trunks.retain(|trunk| own.contains(&trunk.name));
+    }
+    let agents: Vec<_> = site.desks(&scope).iter().map(|desk| Agent::from(&**desk)).collect();
+    let is_for_all = scope.tenant().is_none();
+    let is_warm = || !site.board.is_draining() && agents.iter().all(|agent| agent.ready);
     Json(Server {
         version: env!("CARGO_PKG_VERSION"),
-        ready: site.board.is_ready(),
-        agents: site.board.desks().iter().map(|desk| Agent::from(&**desk)).collect(),
-        trunks: site.dialer.trunks().into_iter().map(Trunk::from).collect(),
+        ready: if is_for_all { site.board.is_ready() } else { is_warm() },
+        agents,
+        trunks: trunks.into_iter().map(Trunk::from).collect(),
         ice_servers: site.ice_servers.clone(),
-        jaeger_url: site.jaeger_url.clone(),
+        jaeger_url: site.jaeger_url.clone().filter(|_| is_for_all),
         sip: site.sip.to_string(),
+        token: (!scope.is_anonymous()).then(|| scope.token().clone()),
     })
 }
 
@@ -138,12 +150,14 @@ struct Switch {
 ))]
 async fn switch_agent(
     State(site): Shared,
+    scope: Scope,
     name: Result<Path<AgentName>, PathRejection>,
     JsonBody(Switch { on }): JsonBody<Switch>,
 ) -> Result<Json<Agent>, Problem> {
     let Path(AgentName { agent }) = name?;
-    let desk = site.desk(&agent)?;
-    site.blocking(move |board| board.named(&agent).map_or(Ok(()), |desk| desk.switch(&board.store, on))).await?;
+    let desk = site.desk(&scope, &agent)?;
+    let switched = desk.clone();
+    site.blocking(move |board| switched.switch(&board.store, on)).await?;
     site.board.console.switched(&desk);
     Ok(Json(Agent::from(&*desk)))
 }

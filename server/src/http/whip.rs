@@ -1,9 +1,10 @@
 //! A browser's call: one offer and answer in WHIP's form (RFC 9725), and a DELETE to hang up.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use antiphon_runtime::CallInfo;
-use antiphon_telephony::{Answered, OfferError};
+use antiphon_telephony::{Answered, OfferError, WebRtcSession};
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
@@ -13,10 +14,17 @@ use utoipa_axum::routes;
 
 use super::calls::CallId;
 use super::status::AgentName;
-use super::{Problem, Routes, Shared, body};
+use super::{Problem, Routes, Scope, Shared, body};
+use crate::switchboard::Desk;
 
 const SDP: &str = "application/sdp";
 const OFFER_KIB: usize = 64;
+
+/// A browser's live call.
+pub(super) struct Session {
+    desk: Arc<Desk>,
+    line: WebRtcSession,
+}
 
 pub(super) fn routes() -> Routes {
     Routes::new().routes(routes!(start_browser_call)).routes(routes!(end_browser_call))
@@ -34,6 +42,7 @@ pub(super) fn routes() -> Routes {
 )]
 async fn start_browser_call(
     State(site): Shared,
+    scope: Scope,
     agent: Result<Path<String>, PathRejection>,
     headers: HeaderMap,
     body: Body,
@@ -42,7 +51,7 @@ async fn start_browser_call(
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
     let offer = String::from_utf8(body::read(body, OFFER_KIB).await?.into());
     let offer = offer.map_err(|_| OfferError::Malformed("it is not UTF-8 text".into()))?;
-    let desk = site.desk(&agent?)?;
+    let desk = site.desk(&scope, &agent?)?;
     if !body::has_type(&headers, SDP) {
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("send the offer as {SDP}")));
     }
@@ -67,7 +76,7 @@ async fn start_browser_call(
     })?;
     let (id, carrier) = (admitted.id.clone(), site.clone());
     let location = format!("/whip/{name}/{id}");
-    site.sessions.lock().insert(id.clone(), session.clone());
+    site.sessions.lock().insert(id.clone(), Session { desk: desk.clone(), line: session.clone() });
     site.board.calls.spawn(async move {
         carrier.board.carry(admitted, async { connected.await.ok_or("never_connected") }, Some(session)).await;
         carrier.sessions.lock().remove(&id);
@@ -82,10 +91,13 @@ async fn start_browser_call(
 ))]
 async fn end_browser_call(
     State(site): Shared,
+    scope: Scope,
     path: Result<Path<(String, String)>, PathRejection>,
 ) -> Result<StatusCode, Problem> {
     let Path((_, id)) = path?;
-    site.sessions.lock().get(&id).ok_or(Problem::not_found("no live call has this id"))?.close();
+    let sessions = site.sessions.lock();
+    let session = sessions.get(&id).filter(|session| scope.reaches(&session.desk));
+    session.ok_or(Problem::not_found("no live call has this id"))?.line.close();
     Ok(StatusCode::OK)
 }
 

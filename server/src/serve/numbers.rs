@@ -8,15 +8,28 @@ use crate::switchboard::{Desk, Switchboard, dial_key};
 const SHORTEST_NATIONAL: usize = 7;
 const LONGEST_COUNTRY_CODE: usize = 3;
 
-/// The agent for the first of `called` that names one. A number that could be either of two agents' names neither.
-pub fn desk_for(board: &Switchboard, called: &[String]) -> Option<Arc<Desk>> {
-    called.iter().find_map(|dialled| {
-        board.named(dialled).or_else(|| {
-            let all = board.desks();
-            let mut desks = all.iter().filter(|desk| desk.file.numbers.iter().any(|own| is_same(own, dialled)));
-            desks.next().filter(|_| desks.next().is_none()).cloned()
-        })
-    })
+/// The agent that takes a call, as if the server had no agents but those of `tenants`. `None` is every tenant.
+///
+/// It is the one for the first of `called` that names one. Failing that it is the first agent, unless that could hand
+/// the call to the wrong tenant.
+pub fn desk_for(board: &Switchboard, called: &[String], tenants: Option<&[String]>) -> Option<Arc<Desk>> {
+    let all = board.desks();
+    let desks = || all.iter().filter(|desk| tenants.is_none_or(|tenants| tenants.contains(&desk.file.tenant)));
+    let named = |dialled: &String| {
+        let key = dial_key(dialled);
+        desks().find(|desk| desk.file.numbers.iter().chain([&desk.file.name]).any(|own| dial_key(own) == key))
+    };
+    // A number that could be either of two agents' names neither.
+    let numbered = |dialled: &String| {
+        let mut found = desks().filter(|desk| desk.file.numbers.iter().any(|own| is_same(own, dialled)));
+        found.next().filter(|_| found.next().is_none())
+    };
+    let has_one_tenant = |first: &&Arc<Desk>| {
+        desks().all(|desk| desk.file.tenant == first.file.tenant)
+            && tenants.unwrap_or_default().iter().all(|tenant| *tenant == first.file.tenant)
+    };
+    let found = called.iter().find_map(|dialled| named(dialled).or_else(|| numbered(dialled)));
+    found.or_else(|| desks().next().filter(has_one_tenant)).cloned()
 }
 
 /// Each way to read a number: its digits without the prefix for dialling abroad or at home, and whether they then

@@ -13,7 +13,7 @@ pub struct Absentee {
     _task: JoinSet<()>,
 }
 
-fn response(request: &str, status: &str) -> String {
+pub fn response(request: &str, status: &str) -> String {
     let [via, from, to, id, cseq] = ["Via", "From", "To", "Call-ID", "CSeq"].map(|name| header(request, name));
     format!(
         "SIP/2.0 {status}\r\nVia: {via}\r\nFrom: {from}\r\nTo: {to};tag=callee\r\nCall-ID: {id}\r\nCSeq: {cseq}\r\n\

@@ -7,6 +7,7 @@ import { showDashboard } from "./dashboard/dashboard.js";
 import { byId, reveal } from "./dom.js";
 import { countMessages, showMessages } from "./desk/messages.js";
 import { showReview } from "./review/review.js";
+import { showHolder } from "./sign-in.js";
 import { linkTracesTo } from "./turn/trace-link.js";
 
 const POLL_MS = 1000;
@@ -19,7 +20,8 @@ function route(server) {
   visit = new AbortController();
   reveal(byId("outage"));
   const [, name, id, turn] = location.hash.split("/");
-  const page = name === "dashboard" || name === "messages" ? name : name === "calls" && id ? "review" : "call-page";
+  const home = server.token?.may === "read" ? "dashboard" : "call-page";
+  const page = name === "dashboard" || name === "messages" ? name : name === "calls" && id ? "review" : home;
   for (const each of Object.keys(TITLES)) byId(each).hidden = each !== page;
   byId("to-call").ariaCurrent = page === "call-page" ? "page" : null;
   byId("to-dashboard").ariaCurrent = page === "dashboard" ? "page" : page === "review" ? "true" : null;
@@ -46,6 +48,7 @@ async function findServer() {
 
 let server = await findServer();
 byId("version").textContent = `v${server.version}`;
+showHolder(server.token);
 linkTracesTo(server.jaeger_url);
 offerAgents(server);
 route(server);

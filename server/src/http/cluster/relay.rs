@@ -58,7 +58,7 @@ impl Relay {
     }
 
     fn follow_members(&mut self, opening: Option<mpsc::Sender<()>>) {
-        let members = self.members.borrow_and_update();
+        let members = self.members.borrow_and_update().clone();
         self.streams.retain(|id, _| members.iter().any(|member| member.row.id == *id));
         for id in members.iter().map(|member| &member.row.id).filter(|id| **id != self.own) {
             if !self.streams.contains_key(id) {

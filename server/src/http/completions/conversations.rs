@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use antiphon_providers::Message;
-use antiphon_runtime::TextState;
+use antiphon_runtime::{Agent, TextState};
 use parking_lot::Mutex;
 
 use super::request::Request;
@@ -26,23 +26,32 @@ pub(super) struct Conversations {
 
 impl Conversations {
     /// What the reply before the request's last message left.
-    pub(super) fn before(&self, request: &Request) -> Option<Arc<TextState>> {
+    pub(super) fn before(&self, agent: &Agent, request: &Request) -> Option<Arc<TextState>> {
         let (_, earlier) = request.messages.split_last()?;
         let (reply, earlier) = earlier.split_last()?;
-        let (key, states) = (self.key(request, earlier, &reply.text), self.states.lock());
+        let (key, states) = (self.key(agent, request, earlier, &reply.text), self.states.lock());
         states.iter().rfind(|(own, at, _)| *own == key && at.elapsed() < KEPT_FOR).map(|(.., state)| state.clone())
     }
 
-    pub(super) fn keep(&self, request: &Request, reply: &str, state: Arc<TextState>) {
-        let (key, mut states) = (self.key(request, &request.messages, reply), self.states.lock());
+    pub(super) fn keep(&self, agent: &Agent, request: &Request, reply: &str, state: Arc<TextState>) {
+        let (key, mut states) = (self.key(agent, request, &request.messages, reply), self.states.lock());
         while states.len() >= KEPT || states.front().is_some_and(|(_, at, _)| at.elapsed() >= KEPT_FOR) {
             states.pop_front();
         }
         states.push_back((key, Instant::now(), state));
     }
 
-    fn key(&self, request: &Request, messages: &[Message], reply: &str) -> u64 {
+    /// A state means nothing to an agent that has been reloaded from another text.
+    fn key(&self, agent: &Agent, request: &Request, messages: &[Message], reply: &str) -> u64 {
         let messages: Vec<_> = messages.iter().map(|message| (message.role as u8, &message.text)).collect();
-        self.hasher.hash_one((&request.model, &request.user, &request.from, messages, reply.trim()))
+        self.hasher.hash_one((
+            &agent.file().hash,
+            &agent.file().tenant,
+            &request.model,
+            &request.user,
+            &request.from,
+            messages,
+            reply.trim(),
+        ))
     }
 }

@@ -26,7 +26,7 @@ use tokio::sync::{Semaphore, mpsc};
 use utoipa_axum::routes;
 use wire::{Arrival, ChatCompletion, Details, Summary, Wire};
 
-use super::{Routes, Shared, Site};
+use super::{Routes, Scope, Shared, Site};
 
 const PING_EVERY: Duration = Duration::from_secs(2);
 /// They take no call's line.
@@ -65,14 +65,14 @@ pub(super) fn routes() -> Routes {
         ("text/event-stream"),
     )),
     (status = 401, description = "The token is missing or wrong"),
-    (status = 403, description = "The origin is not allowed"),
+    (status = 403, description = "The origin is not allowed, or the token may not write"),
     (status = "default", description = "A refusal, in OpenAI's form", body = ChatError),
 ))]
-async fn complete_chat(State(site): Shared, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
+async fn complete_chat(State(site): Shared, scope: Scope, headers: HeaderMap, body: Body) -> Result<Response, Refusal> {
     let arrival = Arrival::now();
     let mut request = Request::read(body).await?;
-    let unknown = || Refusal::new(StatusCode::NOT_FOUND, "model_not_found", "no agent has this name; see /v1/models");
-    let desk = site.board.named(&request.model).ok_or_else(unknown)?;
+    let unknown = |_| Refusal::new(StatusCode::NOT_FOUND, "model_not_found", "no agent has this name; see /v1/models");
+    let desk = site.desk(&scope, &request.model).map_err(unknown)?;
     request.model.clone_from(&desk.file.name);
     let agent =
         site.board.agent_at(&desk).map_err(|_| Refusal::unavailable("the agent is not ready, or is overloaded"))?;
@@ -98,7 +98,7 @@ async fn write(
     traceparent: Option<String>,
     pieces: mpsc::Sender<Piece>,
 ) {
-    let earlier = site.completions.conversations.before(&request);
+    let earlier = site.completions.conversations.before(&agent, &request);
     let Request { messages, from, max_tokens, .. } = &request;
     let (messages, from, messages_to) = (messages.clone(), from.clone(), Some(site.board.inbox.clone()));
     let asked = TextRequest { messages, from, max_tokens: *max_tokens, traceparent, messages_to };
@@ -124,7 +124,7 @@ async fn write(
     let summary = reply.map(|TextReply { source, is_cut, usage, tools, step, outcome, then, state }| {
         // After a goodbye, more words begin another call.
         if then.is_none() {
-            site.completions.conversations.keep(&request, &text, Arc::new(state));
+            site.completions.conversations.keep(&agent, &request, &text, Arc::new(state));
         }
         let details = Details { source, tools, step, outcome, then, continued: earlier.is_some() };
         Summary { finish_reason: if is_cut { "length" } else { "stop" }, usage, details }

@@ -5,7 +5,7 @@ use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::Shared;
+use crate::http::{Scope, Shared};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ModelList {
@@ -26,8 +26,8 @@ struct Model {
 
 /// The agents, as OpenAI lists models
 #[utoipa::path(get, path = "/v1/models", responses((status = 200, description = "The list", body = ModelList)))]
-pub(super) async fn list_models(State(site): Shared) -> Json<ModelList> {
-    let desks = site.board.desks();
+pub(super) async fn list_models(State(site): Shared, scope: Scope) -> Json<ModelList> {
+    let desks = site.desks(&scope);
     let files = desks.iter().map(|desk| &desk.file);
     let models =
         files.map(|file| Model { id: file.name.clone(), object: "model", created: 0, owned_by: file.tenant.clone() });

@@ -61,7 +61,7 @@ pub(super) fn routes(board: Arc<Switchboard>, media: Media, args: &TwilioArgs) -
 #[utoipa::path(post, path = "/twilio/voice", responses((status = 200, description = "TwiML", content_type = "text/xml")))]
 async fn twilio_voice(hook: Hook) -> Result<Twiml, Problem> {
     let board = &hook.twilio.board;
-    answer(&hook, desk_for(board, &[hook.field("To").into()]).or_else(|| board.default_desk()))
+    answer(&hook, desk_for(board, &[hook.field("To").into()], None))
 }
 
 /// Twilio's voice webhook for one agent
@@ -80,7 +80,7 @@ fn answer(hook: &Hook, desk: Option<Arc<Desk>>) -> Result<Twiml, Problem> {
     let Ok(admitted) = board.admit(desk, info) else {
         return Ok(board.divert(desk).and_then(|number| Twiml::dial(number, None)).unwrap_or_else(Twiml::busy));
     };
-    let ticket = twilio.tickets.issue();
+    let ticket = twilio.tickets.issue(board.store.node());
     let twiml = Twiml::connect(&base.websocket(&ticket.path()));
     board.calls.spawn(async move {
         let connecting = async {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use antiphon_audio::{EndCause, Line, TransferError};
 use antiphon_telephony::{TwilioCall, TwilioNeed};
 use tokio::time::{Instant, sleep_until};
+use tracing::Instrument;
 
 use super::Twilio;
 use super::account::UpdateError;
@@ -39,7 +40,7 @@ impl Session {
     pub fn open(twilio: Arc<Twilio>, base: Base, socket: Socket) -> Line {
         let (call, line) = TwilioCall::open(&twilio.media, &socket.start);
         let calls = twilio.board.calls.clone();
-        calls.spawn(Self { twilio, base, call, socket: Some(socket) }.run());
+        calls.spawn(Self { twilio, base, call, socket: Some(socket) }.run().in_current_span());
         line
     }
 
@@ -105,7 +106,7 @@ impl Session {
         let (twilio, Some(socket)) = (self.twilio.clone(), &self.socket) else {
             return Err(TransferError::Unsupported);
         };
-        let (start, mut ticket) = (socket.start.clone(), twilio.tickets.issue());
+        let (start, mut ticket) = (socket.start.clone(), twilio.tickets.issue(twilio.board.store.node()));
         let twiml = Twiml::dial(target, Some(&self.base.http(&ticket.path()))).ok_or(TransferError::BadTarget)?;
         let mut asking = std::pin::pin!(twilio.account.update(&start.account, &start.call, &twiml));
         let (mut asked_at, mut missed) = (None, None);

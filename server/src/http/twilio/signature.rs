@@ -14,10 +14,11 @@ pub(super) struct Base(Url);
 
 impl Base {
     /// Headers are as good as `public` here, since what they say is part of what is signed.
-    pub fn of(public: Option<&Url>, headers: &HeaderMap) -> Option<Self> {
+    pub fn of(public: Option<&Url>, headers: &HeaderMap, by_tls: bool) -> Option<Self> {
         let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.split(',').next()?.trim());
         let from_headers = || {
-            let scheme = if matches!(header("x-forwarded-proto"), Some("https" | "wss")) { "https" } else { "http" };
+            let is_secure = header("x-forwarded-proto").map_or(by_tls, |scheme| matches!(scheme, "https" | "wss"));
+            let scheme = if is_secure { "https" } else { "http" };
             Url::parse(&format!("{scheme}://{}", header("x-forwarded-host").or(header("host"))?)).ok()
         };
         public.cloned().or_else(from_headers).map(Self)

@@ -11,6 +11,7 @@ use url::form_urlencoded;
 
 use super::Twilio;
 use super::signature::{Base, Form};
+use crate::http::listener::Peer;
 use crate::http::{Problem, body};
 
 const FORM_KIB: usize = 64;
@@ -67,7 +68,8 @@ impl FromRequestParts<State> for Upgrade {
 
 fn verified(state: &State, parts: &Parts, form: Option<&Form>) -> Result<(Arc<Twilio>, Base), Problem> {
     let twilio = state.clone().ok_or(Problem::not_found("Twilio is off; start the server with TWILIO_AUTH_TOKEN"))?;
-    let base = Base::of(twilio.account.public.as_ref(), &parts.headers);
+    let by_tls = parts.extensions.get::<Peer>().is_some_and(|peer| peer.by_tls);
+    let base = Base::of(twilio.account.public.as_ref(), &parts.headers, by_tls);
     let base = base.ok_or(Problem::bad_request("the request has no valid `Host`"))?;
     if base.is_signed(&twilio.account.token, &parts.uri, &parts.headers, form) {
         return Ok((twilio, base));

@@ -30,8 +30,9 @@ pub(super) struct Ticket {
 }
 
 impl Tickets {
-    pub fn issue(&self) -> Ticket {
-        let (name, (sender, arrivals)) = (uuid::Uuid::new_v4().simple().to_string(), mpsc::channel(4));
+    /// Its name begins with this node's id, by which any other node can pass Twilio on.
+    pub fn issue(&self, node: &str) -> Ticket {
+        let (name, (sender, arrivals)) = (format!("{node}.{}", uuid::Uuid::new_v4().simple()), mpsc::channel(4));
         self.0.lock().insert(name.clone(), sender);
         Ticket { name, arrivals, tickets: self.clone() }
     }

@@ -36,9 +36,9 @@ export function offerAgents(latest) {
 function showAgent() {
   const agent = chosenAgent();
   const ready = agent?.record ? "Ready. Calls are recorded" : "Ready";
-  showState("idle", agent?.ready ? ready : "Loading the agent's models…");
+  showState("idle", !agent ? "This token's tenant has no agent" : agent.ready ? ready : "Loading the agent's models…");
   const address = h("code", {}, `sip:${agents.value}@${server.sip}`);
-  reveal(byId("by-phone"), ...(server.sip ? ["From a softphone, dial ", address] : []));
+  reveal(byId("by-phone"), ...(agent && server.sip ? ["From a softphone, dial ", address] : []));
 }
 
 /** @param {"idle" | "calling" | "live"} state @param {string} status */
