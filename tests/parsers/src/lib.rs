@@ -15,6 +15,7 @@ mod files;
 mod numbers;
 mod paged;
 mod redacting;
+mod replays;
 mod sockets;
 mod speech;
 mod stand_ins;
@@ -46,6 +47,7 @@ pub use files::files;
 pub use numbers::numbers;
 use paged::Pages;
 use redacting::{Entity, NameFinder};
+pub use replays::replay;
 pub use sockets::converse;
 pub use speech::understanding;
 use stand_ins::{CallRecord, arguments, bench, response};
@@ -60,9 +62,10 @@ const NAME: &str = "gateway";
 pub type Target = (&'static str, fn(&[u8]));
 
 /// All of them.
-pub const TARGETS: [Target; 12] = [
+pub const TARGETS: [Target; 13] = [
     ("files", files),
     ("numbers", numbers),
+    ("replay", replay),
     ("rtp", rtp),
     ("sdp", sdp),
     ("sip", sip),

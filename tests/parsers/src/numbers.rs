@@ -40,7 +40,7 @@ pub fn numbers(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let (one, other) = text.split_once('\n').unwrap_or((&text, ""));
     crate::store::search(one, other);
-    dialled::desk_for(&BOARD, &[one.into(), other.into()]);
+    dialled::desk_for(&BOARD, &[one.into(), other.into()], None);
     check_return(&caller::of_caller(one), other);
     check_target(one, other);
     if let Some(dial) = twiml::Twiml::dial(one, Some(other)) {

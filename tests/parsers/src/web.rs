@@ -32,7 +32,7 @@ fn check_signature(request: &str) -> Option<()> {
         Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?))
     };
     let headers: HeaderMap = request.lines().filter_map(header).collect();
-    let (base, path) = (Base::of(None, &headers)?, request.lines().next()?.parse().ok()?);
+    let (base, path) = (Base::of(None, &headers, false)?, request.lines().next()?.parse().ok()?);
     assert!(base.websocket("/").starts_with("ws") && !base.is_signed("token", &path, &headers, None));
     Some(())
 }

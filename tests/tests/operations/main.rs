@@ -13,9 +13,6 @@ mod records;
 mod replay;
 mod running;
 
-#[allow(dead_code, reason = "it is shared with the suite of the API")]
-#[path = "../api/absentee.rs"]
-mod absentee;
 mod access;
 mod cluster;
 mod store;

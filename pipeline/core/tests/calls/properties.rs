@@ -5,61 +5,14 @@ use std::collections::{HashMap, HashSet};
 use antiphon_core::*;
 use fastrand::Rng;
 
+use crate::random::{random_caller, random_setup};
 use crate::simulated::*;
-
-fn provider(rng: &mut Rng) -> Provider {
-    let when = if rng.bool() { StandbyWhen::Late } else { StandbyWhen::Failed };
-    let delay = [rng.u64(0..20), rng.u64(20..200), rng.u64(100..700), rng.u64(700..5_000)]
-        [[0, 1, 1, 1, 2, 2, 3][rng.usize(..7)]];
-    let fails_after = (rng.u8(..8) == 0).then(|| rng.usize(..8));
-    Provider { gap: rng.u64(0..120), fails_after, lane: Lane { when, embedded: rng.u8(..4) == 0 }, ..taking(delay) }
-}
-
-/// Each real utterance holds a word of its own, `tagN`, by which it is followed through the call.
-fn random_call(seed: u64) -> (Call, Vec<String>) {
-    let rng = &mut Rng::with_seed(seed);
-    let mut stage = || (0..rng.usize(1..=3)).map(|_| provider(rng)).collect();
-    let (stt, llm, tts) = (stage(), stage(), stage());
-    let acknowledgements = if rng.bool() { vec!["One moment."] } else { vec![] };
-    let (greeting, idle_after) = (rng.bool().then_some("Hello, how can I help?"), rng.bool().then_some(10_000));
-    let mut call = Call::new(Setup {
-        stt,
-        llm,
-        tts,
-        preparing: rng.u64(0..14),
-        greeting,
-        acknowledgements,
-        idle_after,
-        ..Setup::default()
-    });
-    let (mut time, mut tags) = (0, Vec::new());
-    for n in 0..rng.usize(1..12) {
-        let start = time + [rng.u64(70..300), rng.u64(250..700), rng.u64(500..6_000)][rng.usize(..3)];
-        time = start + rng.u64(40..1_500);
-        match rng.u8(..10) {
-            0 => _ = call.says(start, time, ""),
-            1 => _ = call.says(start, time, "Mm-hm."),
-            2 => _ = call.at(start, Event::Key(rng.choice(['1', '#']).unwrap())),
-            3 => _ = call.at(start, Event::MaySpeculate(rng.bool())),
-            kind => {
-                let words = format!("tag{n} {}", rng.choice(["please.", "please", "and", "417"]).unwrap());
-                tags.push(format!("tag{n}"));
-                if kind == 4 {
-                    call.at(start, Event::Typed(words))
-                } else {
-                    call.says(start, time, &words)
-                };
-            }
-        }
-    }
-    call.run();
-    (call, tags)
-}
 
 fn for_every_call(check: impl Fn(&Call, &[String], u64)) {
     for seed in 0..600 {
-        let (call, tags) = random_call(seed);
-        check(&call, &tags, seed);
+        let rng = &mut Rng::with_seed(seed);
+        let (mut call, tags) = random_caller(random_setup(rng), rng);
+        check(call.run(), &tags, seed);
     }
 }
 

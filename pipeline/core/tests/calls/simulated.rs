@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use antiphon_core::*;
+use antiphon_replay as replay;
 
 use crate::line::Line;
 
@@ -37,6 +38,7 @@ pub fn taking(delay: u64) -> Provider {
 }
 
 pub struct Setup {
+    pub budget: Budget,
     pub stt: Vec<Provider>,
     pub llm: Vec<Provider>,
     pub tts: Vec<Provider>,
@@ -63,6 +65,7 @@ impl Default for Setup {
         let (stt, llm, tts) = (vec![taking(50)], vec![taking(50)], vec![taking(50)]);
         let (greeting, acknowledgements) = (None, Vec::new());
         Self {
+            budget: Budget::default(),
             stt,
             llm,
             tts,
@@ -99,6 +102,8 @@ pub struct Call {
     pub events: Vec<(u64, Event)>,
     /// Each action, with the time and the index of the event that caused it.
     pub actions: Vec<(u64, usize, Action)>,
+    /// As a replay file is given them.
+    pub steps: Vec<replay::Step>,
 }
 
 impl Call {
@@ -121,7 +126,7 @@ impl Call {
         let lanes =
             |providers: &[Provider]| Lanes { lanes: providers.iter().map(|p| p.lane).collect(), timeout: ms(3_000) };
         let engine = Conversation::new(Settings {
-            budget: Budget::default(),
+            budget: setup.budget,
             stt: lanes(&setup.stt),
             llm: lanes(&setup.llm),
             tts: lanes(&setup.tts),
@@ -146,6 +151,7 @@ impl Call {
             line: Line::default(),
             events: Vec::new(),
             actions: Vec::new(),
+            steps: Vec::new(),
         };
         call.at(0, Event::Answered);
         call
@@ -200,7 +206,9 @@ impl Call {
             let mut out = Vec::new();
             self.events.push((next, event.clone()));
             self.stopwatch.on_event(Moment(ms(next)), &event);
+            let input = replay::Input::of(&event);
             self.engine.handle(Moment(ms(next)), event, &mut out);
+            self.steps.push(replay::Step::new(Moment(ms(next)), input, &out, &self.engine));
             for action in out {
                 self.stopwatch.on_action(Moment(ms(next)), &action, 0);
                 self.perform(&action);
