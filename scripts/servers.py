@@ -112,6 +112,8 @@ def antiphon(binary: Path, agent: Path, mock: int | None, out: Path) -> Iterator
             "TTS_URL": f"ws://127.0.0.1:{mock}/tts/websocket",
         }
     listen = ["--sip", f"127.0.0.1:{sip}", "--http", f"127.0.0.1:{http}"]
+    # A call that a caller has abandoned must not hold up the stop.
+    env["ANTIPHON_DRAIN_TIMEOUT"] = "0"
     command: list[str | Path] = [binary, "serve", agent, "--data", out / "data", *listen]
     with serving(command, out / "server.log", lambda: answers(http, "/readyz"), env) as pid:
         yield Agent(f"sip:agent@127.0.0.1:{sip}", [pid], http)
