@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, SignatureScheme};
 
@@ -20,10 +20,10 @@ pub(super) fn fingerprint(certificate: &[u8]) -> String {
 }
 
 /// It takes no proxy from the environment and follows no redirect, since its requests carry callers' tokens.
-pub(super) fn client(fingerprint: Option<String>) -> reqwest::Result<reqwest::Client> {
-    let algorithms = rustls::crypto::ring::default_provider().signature_verification_algorithms;
-    let pinned = Arc::new(Pinned { fingerprint, algorithms });
-    let tls = ClientConfig::builder().dangerous().with_custom_certificate_verifier(pinned).with_no_client_auth();
+pub(super) fn client(fingerprint: Option<String>) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
+    let pinned = Arc::new(Pinned { fingerprint, algorithms: provider().signature_verification_algorithms });
+    let tls = ClientConfig::builder_with_provider(provider().into()).with_safe_default_protocol_versions()?;
+    let tls = tls.dangerous().with_custom_certificate_verifier(pinned).with_no_client_auth();
     reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .no_proxy()
@@ -34,6 +34,12 @@ pub(super) fn client(fingerprint: Option<String>) -> reqwest::Result<reqwest::Cl
         .connect_timeout(CONNECT_PATIENCE)
         .read_timeout(READ_PATIENCE)
         .build()
+        .map_err(Into::into)
+}
+
+#[allow(deprecated, reason = "the rest of the program runs on ring")]
+fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
 #[derive(Debug)]
@@ -84,7 +90,7 @@ mod tests {
 
     #[test]
     fn only_the_certificate_in_the_roll_is_trusted() {
-        let algorithms = rustls::crypto::ring::default_provider().signature_verification_algorithms;
+        let algorithms = provider().signature_verification_algorithms;
         let trusts = |published: Option<&[u8]>, shown: &[u8]| {
             let pinned = Pinned { fingerprint: published.map(fingerprint), algorithms };
             pinned.verify_server_cert(&shown.into(), &[], &"node".try_into().unwrap(), &[], UnixTime::now()).is_ok()
