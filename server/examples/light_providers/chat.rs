@@ -13,6 +13,8 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::{Shared, count};
 
+const CODE: [&str; 10] = ["amber", "blue", "coral", "green", "grey", "ivory", "olive", "pink", "red", "white"];
+
 #[derive(Deserialize)]
 pub struct Request {
     model: serde_json::Value,
@@ -25,11 +27,13 @@ struct StreamOptions {
     include_usage: bool,
 }
 
+/// Replies differ by a code in words. A number would be read out in more words the higher it got, and a reply's length
+/// is what shows gaps in it.
 fn reply(number: u64) -> String {
+    let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(|place| CODE[(number / 10u64.pow(place) % 10) as usize]);
     format!(
-        "Your request {number} has been passed to the nurse on duty today. \
-         Please keep reference {} nearby until somebody calls you back.",
-        number + 1
+        "Your {a} {b} form has been passed to the nurse on duty. \
+         Please keep the words {c} {d} {e} until we call."
     )
 }
 
