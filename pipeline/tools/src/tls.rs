@@ -16,7 +16,11 @@ pub(crate) fn config_trusting(file: &Path) -> Result<ClientConfig, String> {
     let found = CertificateDer::pem_file_iter(file).map_err(|cause| format!("cannot read {}: {cause}", file.display()));
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(found?.flatten());
-    if roots.is_empty() { Err(format!("{} holds no certificate in PEM", file.display())) } else { trusting(Some(roots)) }
+    if roots.is_empty() {
+        Err(format!("{} holds no certificate in PEM", file.display()))
+    } else {
+        trusting(Some(roots))
+    }
 }
 
 fn trusting(roots: Option<RootCertStore>) -> Result<ClientConfig, String> {

@@ -86,7 +86,12 @@ impl Database {
             (Role::Reader, Address::File(_)) => 2,
             _ => 1,
         };
-        Self { address: address.clone(), role, pool: Mutex::new(Pool { idle: Vec::new(), places }), freed: Condvar::new() }
+        Self {
+            address: address.clone(),
+            role,
+            pool: Mutex::new(Pool { idle: Vec::new(), places }),
+            freed: Condvar::new(),
+        }
     }
 
     /// Connects before any use, which creates the store or brings it to this release's format.

@@ -42,8 +42,14 @@ pub(super) fn keep(sql: &dyn Sql, call: &CallRecord, node: &str, at: Timestamp, 
 }
 
 /// Ends those of a node's live calls whose ids `is_lost` picks, each as it was last written. Returns them.
-pub(super) fn end_lost(sql: &dyn Sql, node: &str, is_lost: impl Fn(&str) -> bool, owed: &Owed) -> Done<Vec<CallRecord>> {
-    let live = format!("SELECT id, written_ms, record FROM calls WHERE live = 1 AND node = $1 ORDER BY id{}", sql.locking());
+pub(super) fn end_lost(
+    sql: &dyn Sql,
+    node: &str,
+    is_lost: impl Fn(&str) -> bool,
+    owed: &Owed,
+) -> Done<Vec<CallRecord>> {
+    let live =
+        format!("SELECT id, written_ms, record FROM calls WHERE live = 1 AND node = $1 ORDER BY id{}", sql.locking());
     let mut calls = sql.all(&live, cells![node], |mut row| Ok((row.text()?, row.time()?, row.json().ok())))?;
     calls.retain(|(id, ..)| is_lost(id));
     let mut ended = Vec::new();

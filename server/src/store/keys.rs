@@ -3,8 +3,8 @@
 use antiphon_runtime::CallRecord;
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Store, ending};
 use super::sql::{Done, Sql, cells};
+use super::{Store, ending};
 
 const KEPT_FOR: SignedDuration = SignedDuration::from_hours(24);
 
@@ -56,31 +56,6 @@ impl Store {
             let name_call = "UPDATE idempotency_keys SET call_id = $1 WHERE tenant = $2 AND name = $3";
             sql.run(name_call, cells![&call.id, tenant, key])?;
             ending::keep(sql, &call, self.node(), now, self.shared.owed()).map(|()| Claim::New)
-        })
-    }
-
-    /// What [`Store::claim_key`] would say, without claiming.
-    pub fn earlier_claim(&self, tenant: &str, key: &str, fingerprint: &str, now: Timestamp) -> Result<Claim, String> {
-        self.ledger.read(|sql| earlier(sql, tenant, key, fingerprint, now))
-    }
-
-    /// Of all who claim one key within 24 hours, one is told that it is new.
-    pub fn claim_key(
-        &self,
-        tenant: &str,
-        key: &str,
-        fingerprint: &str,
-        call_id: &str,
-        now: Timestamp,
-    ) -> Result<Claim, String> {
-        let statement = "INSERT INTO idempotency_keys (tenant, name, fingerprint, call_id, claimed_ms)
-                         VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
-        self.write(|sql| {
-            sql.run("DELETE FROM idempotency_keys WHERE claimed_ms < $1", cells![oldest_kept(now)])?;
-            match sql.run(statement, cells![tenant, key, fingerprint, call_id, now])? {
-                0 => earlier(sql, tenant, key, fingerprint, now),
-                _ => Ok(Claim::New),
-            }
         })
     }
 }

@@ -93,10 +93,12 @@ impl Store {
         spool: Option<Spool>,
         on_dropped: Box<dyn Fn() + Send + Sync>,
     ) -> Result<Self, String> {
-        let [reader, ledger, writer] = [Role::Reader, Role::Ledger, Role::Writer].map(|role| Database::new(address, role));
+        let [reader, ledger, writer] =
+            [Role::Reader, Role::Ledger, Role::Writer].map(|role| Database::new(address, role));
         let is_shared = matches!(address, Address::Server(_));
         let shared = Arc::new(Shared::new(spool, is_shared, on_dropped));
-        let store = Self { folder: folder.into(), is_shared, shared, reader, ledger: ledger.into(), spooler: None.into() };
+        let store =
+            Self { folder: folder.into(), is_shared, shared, reader, ledger: ledger.into(), spooler: None.into() };
 
         let opened = [&writer, &store.reader, &store.ledger].into_iter().try_for_each(Database::open);
         match opened.and_then(|()| store.shared.switches.refresh(&writer)) {

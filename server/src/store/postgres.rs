@@ -48,7 +48,9 @@ pub(super) fn connect(address: &PostgresAddress) -> Done<Postgres> {
     let connection = Postgres { client, prepared: RefCell::default(), patience: PATIENCE.into() };
     match (&connection as &dyn Sql).all("SHOW server_encoding", &[], |mut row| row.text())?.concat().as_str() {
         "UTF8" | "SQL_ASCII" => Ok(connection),
-        other => Err(format!("its encoding is {other}, which lacks most letters; create it with ENCODING 'UTF8'").into()),
+        other => {
+            Err(format!("its encoding is {other}, which lacks most letters; create it with ENCODING 'UTF8'").into())
+        }
     }
 }
 
@@ -93,7 +95,8 @@ impl Postgres {
 /// It leaves out the server's details, which can quote a row.
 fn cause(error: tokio_postgres::Error) -> Cause {
     let Some(refusal) = error.as_db_error() else {
-        let is_away = error.is_closed() || std::error::Error::source(&error).is_some_and(|it| it.is::<std::io::Error>());
+        let is_away =
+            error.is_closed() || std::error::Error::source(&error).is_some_and(|it| it.is::<std::io::Error>());
         return if is_away { Fault::Away(error.to_string()).into() } else { error.into() };
     };
     // PostgreSQL's manual, appendix A.

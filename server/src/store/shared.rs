@@ -97,10 +97,15 @@ impl Shared {
     /// Whether all that has changed so far reached the database within `patience`, and before it next failed.
     pub(super) fn flush(&self, patience: Duration) -> bool {
         let (asked, mut backlog) = (Instant::now(), self.backlog.lock());
-        let is_written = |backlog: &Backlog| backlog.oldest().is_none_or(|oldest| oldest > asked) && self.spooled() == 0;
+        let is_written =
+            |backlog: &Backlog| backlog.oldest().is_none_or(|oldest| oldest > asked) && self.spooled() == 0;
         let failures = backlog.failures;
         self.moved.notify_all();
-        self.moved.wait_while_for(&mut backlog, |backlog| !is_written(backlog) && backlog.failures == failures, patience);
+        self.moved.wait_while_for(
+            &mut backlog,
+            |backlog| !is_written(backlog) && backlog.failures == failures,
+            patience,
+        );
         is_written(&backlog)
     }
 

@@ -54,7 +54,8 @@ impl Spool {
     pub(super) fn open(data: &Path, limit: u64) -> io::Result<Self> {
         let (root, run) = (data.join("spool").join(FORMAT), uuid::Uuid::now_v7().to_string());
         create_private(&root)?;
-        for other in names_in(&data.join("spool"))?.iter().filter(|name| name.starts_with("format-") && *name != FORMAT) {
+        for other in names_in(&data.join("spool"))?.iter().filter(|name| name.starts_with("format-") && *name != FORMAT)
+        {
             tracing::warn!("spool/{other} in {} is from a later release, and is left for it", data.display());
         }
         let _alone = Alone::in_folder(&root)?;

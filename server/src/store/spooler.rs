@@ -48,7 +48,10 @@ fn spool_all(shared: &Shared, spool: &Spool, made_by: Instant) -> std::io::Resul
         } else if backlog.settle(&taken) && taken.entry.is_final() {
             backlog.release(&taken.entry);
             drop(backlog);
-            shared.count_dropped(format_args!("the spool is full (--spool-mb), and has no room for {}", taken.entry.name()));
+            shared.count_dropped(format_args!(
+                "the spool is full (--spool-mb), and has no room for {}",
+                taken.entry.name()
+            ));
         }
         shared.moved.notify_all();
     }

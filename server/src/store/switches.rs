@@ -30,7 +30,8 @@ impl Switches {
 
     pub(super) fn refresh(&self, database: &Database) -> Done<()> {
         let (before, statement) = (*self.changes.lock(), "SELECT tenant, agent FROM agents_off");
-        let off = database.transact(Work::Read, |sql| sql.all(statement, &[], |mut row| Ok((row.text()?, row.text()?))))?;
+        let off =
+            database.transact(Work::Read, |sql| sql.all(statement, &[], |mut row| Ok((row.text()?, row.text()?))))?;
         if let Some(_unchanged) = self.changes.try_lock().filter(|changes| **changes == before) {
             self.set(off.into_iter().collect());
         }

@@ -58,7 +58,12 @@ impl OwedLane {
     }
 
     /// Tries some of what is due, and gives the time until it should look again.
-    async fn round(&self, store: &Arc<Store>, was_held_up: bool, closing: &CancellationToken) -> Result<Duration, String> {
+    async fn round(
+        &self,
+        store: &Arc<Store>,
+        was_held_up: bool,
+        closing: &CancellationToken,
+    ) -> Result<Duration, String> {
         let endpoint = self.endpoint.clone();
         let due = blocking(store, move |store| store.next_due(&endpoint.agent, endpoint.hook.url.as_str())).await?;
         if was_held_up {
@@ -71,7 +76,8 @@ impl OwedLane {
             Some(due) => return Ok(due.duration_since(now).unsigned_abs().min(LONGEST_SLEEP)),
             None => return Ok(LONGEST_SLEEP),
         }
-        let claim = move |store: &Store| store.claim_due(&endpoint.agent, endpoint.hook.url.as_str(), now, LEASE, MOST_AT_ONCE);
+        let claim =
+            move |store: &Store| store.claim_due(&endpoint.agent, endpoint.hook.url.as_str(), now, LEASE, MOST_AT_ONCE);
         let claimed = blocking(store, claim).await?;
         let attempts = claimed.into_iter().map(|delivery| self.attempt(store, delivery, deadline));
         let settled = futures_util::future::join_all(attempts).await;

@@ -30,10 +30,21 @@ async fn until(mut holds: impl AsyncFnMut() -> bool) {
     }
 }
 
+/// The end cause of each call in the spool, oldest first.
+fn spooled_calls(antiphon: &Antiphon) -> Vec<Value> {
+    let inside = |folder| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = inside(antiphon.data().join("spool/format-1")).flat_map(inside).collect();
+    files.retain(|file| file.to_string_lossy().contains("/2-call-"));
+    files.sort();
+    let read = |file| serde_json::from_slice::<Value>(&std::fs::read(file).unwrap()).unwrap();
+    files.into_iter().map(|file| read(file)["call"]["call"]["end_cause"].take()).collect()
+}
+
 /// The ids of the calls whose end was told, once nothing more is owed.
 async fn ends_told(receiver: &Receiver, database: &str) -> Vec<Value> {
     until(async || query(database, "SELECT count(*) FROM outbox") == "0").await;
-    let ends = receiver.attempts().into_iter().map(|attempt| attempt.json()).filter(|body| body["type"] == "call.ended");
+    let ends =
+        receiver.attempts().into_iter().map(|attempt| attempt.json()).filter(|body| body["type"] == "call.ended");
     let mut ids: Vec<_> = ends.map(|mut body| body["data"]["id"].take()).collect();
     ids.sort_by_key(Value::to_string);
     ids
@@ -41,7 +52,8 @@ async fn ends_told(receiver: &Receiver, database: &str) -> Vec<Value> {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn calls_and_messages_outlast_a_stopped_database_and_a_kill_meanwhile() {
-    let (mut postgres, vendors, receiver) = (PostgresServer::start(), vendors().await, Receiver::answering(Some(200)).await);
+    let (mut postgres, vendors, receiver) =
+        (PostgresServer::start(), vendors().await, Receiver::answering(Some(200)).await);
     let antiphon = machine(&vendors, &format!("{MESSAGE_FLOW}{}", receiver.table()), &postgres.url());
     let server = antiphon.serve().await;
     let mut across = server.dial("agent").await;
@@ -60,8 +72,7 @@ async fn calls_and_messages_outlast_a_stopped_database_and_a_kill_meanwhile() {
     until(async || !server.api.get(&path).await["ended_at"].is_null()).await;
     let truth = server.api.get(&path).await;
     let _cut_off = server.dial("agent").await;
-    // The spool takes changes in order, so the first call's end is in it by now.
-    gauge_reaches(&server, "spool_records", "", 3.0).await;
+    until(async || spooled_calls(&antiphon) == [json!("caller_hung_up"), Value::Null]).await;
     let refusal = server.api.request("/api/messages").send().await.unwrap();
     assert_eq!(refusal.status(), 503);
     let refusal = refusal.text().await.unwrap();
@@ -119,7 +130,8 @@ async fn across_nodes_a_key_dials_once_and_a_switch_holds() {
         let response = request.json(&json!({"agent": "agent", "to": callee.uri})).send().await.unwrap();
         (response.status().as_u16(), response.json::<Value>().await.unwrap()["id"].take())
     };
-    let answers = futures_util::future::join_all([&first, &second].repeat(6).into_iter().map(|node| dial(node, "k"))).await;
+    let answers =
+        futures_util::future::join_all([&first, &second].repeat(6).into_iter().map(|node| dial(node, "k"))).await;
     assert!(answers.iter().all(|answer| answer.0 == 201 && *answer == answers[0]), "{answers:?}");
     callee.until("INVITE", 1).await;
 

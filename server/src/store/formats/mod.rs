@@ -14,8 +14,12 @@ pub(super) const FORMAT: u32 = 3;
 pub(super) const LONGEST_MIGRATION: Duration = Duration::from_secs(60 * 60);
 
 const FORMAT_2: &str = include_str!("2.sql");
-const FROM_2_TO_3: [&str; 4] =
-    [include_str!("3-calls.sql"), include_str!("3-nodes.sql"), include_str!("3-records.sql"), include_str!("3-access.sql")];
+const FROM_2_TO_3: [&str; 4] = [
+    include_str!("3-calls.sql"),
+    include_str!("3-nodes.sql"),
+    include_str!("3-records.sql"),
+    include_str!("3-access.sql"),
+];
 const SET_FORMAT_1_ASIDE: &str = "
     DROP INDEX calls_by_sip_call_id;
     DROP INDEX calls_by_start;

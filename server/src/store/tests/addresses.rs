@@ -38,7 +38,10 @@ fn a_server_that_refuses_us_stops_the_start() {
     let (server, name) = url.rsplit_once('/').unwrap();
     antiphon_postgres::query(&url, &format!("CREATE DATABASE {name}_old TEMPLATE template0 ENCODING 'LATIN1'"));
     assert!(refusal(&format!("{server}/{name}_old")).contains("LATIN1"));
-    antiphon_postgres::query(&url, &format!("CREATE USER {name} PASSWORD '{PASSWORD}'; REVOKE CREATE ON SCHEMA public FROM PUBLIC"));
+    antiphon_postgres::query(
+        &url,
+        &format!("CREATE USER {name} PASSWORD '{PASSWORD}'; REVOKE CREATE ON SCHEMA public FROM PUBLIC"),
+    );
     assert!(refusal(&url.replace("shop", name)).contains("permission denied"));
 }
 
@@ -46,14 +49,16 @@ fn a_server_that_refuses_us_stops_the_start() {
 fn tls_is_verified_against_the_named_certificate() {
     let (mut server, folder) = (PostgresServer::start(), tempfile::tempdir().unwrap());
     let trusting = |name: &str| {
-        let (made, path) = (rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap(), folder.path().join(name));
+        let (made, path) =
+            (rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap(), folder.path().join(name));
         std::fs::write(&path, made.cert.pem()).unwrap();
         (format!("{}?sslmode=verify-full&sslrootcert={}", server.url(), path.display()), made)
     };
     let ((right, made), (wrong, _)) = (trusting("right.pem"), trusting("wrong.pem"));
     server.use_certificate(&made.cert.pem(), &made.signing_key.serialize_pem());
     let _store = Place::at(&right).open();
-    let encrypted = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'antiphon'";
+    let encrypted =
+        "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'antiphon'";
     assert_eq!(server.query(encrypted), "t");
     assert!(refusal(&wrong).contains("certificate"));
 }

@@ -19,7 +19,11 @@ fn made_by(place: Place, sql: &str) -> Place {
 
 /// Every frozen store from format 2 on.
 fn with_every_table() -> [Place; 3] {
-    [made_by(Place::sqlite(), FORMAT_2), made_by(Place::sqlite(), FORMAT_3), made_by(Place::postgres(), FORMAT_3_POSTGRES)]
+    [
+        made_by(Place::sqlite(), FORMAT_2),
+        made_by(Place::sqlite(), FORMAT_3),
+        made_by(Place::postgres(), FORMAT_3_POSTGRES),
+    ]
 }
 
 fn tables(place: &Place) -> String {
@@ -82,7 +86,10 @@ fn a_spool_of_format_1_is_written_whole_and_one_of_a_later_format_is_left_alone(
     let [run, later] = ["format-1/old", "format-2/new"].map(|run| place.folder().join("spool").join(run));
     for folder in [&run, &later] {
         std::fs::create_dir_all(folder).unwrap();
-        SPOOL_1.lines().zip(1..).for_each(|(entry, n)| std::fs::write(folder.join(format!("{n}.json")), entry).unwrap());
+        SPOOL_1
+            .lines()
+            .zip(1..)
+            .for_each(|(entry, n)| std::fs::write(folder.join(format!("{n}.json")), entry).unwrap());
     }
     let store = place.serve();
     written(&store);

@@ -172,5 +172,8 @@ fn a_call_that_was_deleted_does_not_come_back_from_a_spool() {
     witness.write(|sql| tombstones::bury_call(sql, "a")).unwrap();
     relay.mend();
     written(&store);
-    assert_eq!([ids(&witness, all()), listed(&witness, MessageQuery::default()), delivered(&witness)].concat(), [""; 0]);
+    assert_eq!(
+        [ids(&witness, all()), listed(&witness, MessageQuery::default()), delivered(&witness)].concat(),
+        [""; 0]
+    );
 }

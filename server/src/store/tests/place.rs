@@ -52,7 +52,8 @@ impl Place {
 
     /// As a server opens it. A call's end owes one webhook, with the call's id and its end cause.
     pub(super) fn serve(&self) -> Store {
-        let owed = |call: &CallRecord| vec![Delivery { body: call.end_cause.clone().unwrap(), ..delivery(&call.id, 0) }];
+        let owed =
+            |call: &CallRecord| vec![Delivery { body: call.end_cause.clone().unwrap(), ..delivery(&call.id, 0) }];
         let store = self.open();
         store.owe_for_ended_calls(owed, || ()).unwrap();
         store

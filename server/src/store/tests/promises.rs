@@ -64,7 +64,8 @@ fn nodes_that_claim_together_never_get_the_same_delivery(place: Place) {
     let (nodes, ids) = ([(); 3].map(|()| place.open()), (100..160).map(|id| id.to_string()).collect::<Vec<_>>());
     let owed: Vec<_> = ids.iter().map(|id| delivery(id, 0)).collect();
     nodes[0].write(|sql| outbox::add(sql, &owed)).unwrap();
-    let claim_all = |node| std::iter::repeat_with(|| claimed(node, 0)).take_while(|ids| !ids.is_empty()).flatten().collect();
+    let claim_all =
+        |node| std::iter::repeat_with(|| claimed(node, 0)).take_while(|ids| !ids.is_empty()).flatten().collect();
     let claims: [Vec<String>; 3] = thread::scope(|scope| {
         nodes.each_ref().map(|node| scope.spawn(move || claim_all(node))).map(|racer| racer.join().unwrap())
     });
@@ -79,7 +80,9 @@ fn of_all_who_bring_a_key_one_is_first_and_it_holds_for_a_day_in_one_tenant(plac
     };
     assert_eq!(place.open().once_for_key("north", "k", "refused", at(0), || None).unwrap(), Claim::New);
     let claims = thread::scope(|scope| {
-        ["a", "b", "c", "d"].map(|id| scope.spawn(move || (claim("north", "x", id, 0), id))).map(|racer| racer.join().unwrap())
+        ["a", "b", "c", "d"]
+            .map(|id| scope.spawn(move || (claim("north", "x", id, 0), id)))
+            .map(|racer| racer.join().unwrap())
     });
     let (first, others): (Vec<_>, Vec<_>) = claims.into_iter().partition(|(claim, _)| *claim == Claim::New);
     assert_eq!(first.len(), 1);
