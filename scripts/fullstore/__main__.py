@@ -56,7 +56,7 @@ def requests(end_ms: int) -> dict[str, list[str]]:
         "Common words": search("q", "a", "tuesday", "date of birth") + calls(f"q=refill&{day}", "q=yes&agent=nurse"),
         "Rare or absent words": search("q", RARE_WORD, "zebra", "(202) 555-0199", "2025550142", "予約の変更"),
         "Common words in an order nobody said": search("q", "appointment the pharmacy", "you that", "your for"),
-        "One or two letters that nobody said": search("q", "ж", "eq", "qz"),
+        "One or two letters that nobody said": search("q", "ж", "hh", "qz"),
         "Messages": [f"/api/messages?{query}" for query in ("done=false", "done=true", "done=true&offset=10000")],
     }
 

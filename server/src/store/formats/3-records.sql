@@ -44,6 +44,7 @@ CREATE TABLE call_texts (n INTEGER PRIMARY KEY, call_id TEXT NOT NULL UNIQUE, se
 CREATE VIRTUAL TABLE call_trigrams USING fts5(
     searched, content='call_texts', content_rowid='n', columnsize=0, tokenize='trigram case_sensitive 1'
 );
+CREATE VIRTUAL TABLE trigram_places USING fts5vocab(call_trigrams, instance);
 INSERT INTO call_trigrams (call_trigrams, rank) VALUES ('secure-delete', 1);
 CREATE TRIGGER text_added AFTER INSERT ON call_texts BEGIN
     INSERT INTO call_trigrams (rowid, searched) VALUES (new.n, new.searched);
@@ -54,3 +55,14 @@ END;
 
 -- postgres only
 CREATE TABLE call_texts (call_id TEXT PRIMARY KEY, searched TEXT NOT NULL) WITH (toast_tuple_target = 8160);
+-- What trigrams do not find: one or two letters, and words in a certain order. The cost keeps the planner to the indexes.
+CREATE FUNCTION antiphon_letter_pairs(text) RETURNS text[] LANGUAGE sql IMMUTABLE COST 100000 AS $$
+    SELECT letters || ARRAY(SELECT unnest(letters[:cardinality(letters) - 1]) || unnest(letters[2:]))
+    FROM string_to_array($1, NULL) AS letters
+$$;
+CREATE FUNCTION antiphon_word_joints(text) RETURNS text[] LANGUAGE sql IMMUTABLE COST 100000 AS $$
+    SELECT ARRAY(SELECT right(unnest(words[:cardinality(words) - 1]), 3) || ' ' || left(unnest(words[2:]), 3))
+    FROM string_to_array($1, ' ') AS words
+$$;
+CREATE INDEX call_letter_pairs ON call_texts USING gin (antiphon_letter_pairs(searched));
+CREATE INDEX call_word_joints ON call_texts USING gin (antiphon_word_joints(searched));

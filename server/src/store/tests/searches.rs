@@ -12,7 +12,9 @@ fn text_is_found_through_the_index_as_it_is_in_memory(place: Place) {
     let mut dice = fastrand::Rng::with_seed(9);
     let letters: Vec<_> = "abAB  %_\\\"'*É予約-1\0".chars().collect();
     let mut words = |length| (0..length).map(|_| letters[dice.usize(..letters.len())]).collect::<String>();
-    let old: Vec<_> = (0..40).map(|second| ended(second, "", &words(40))).collect();
+    let mut old: Vec<_> = (0..40).map(|second| ended(second, "", &words(40))).collect();
+    // The very last letter of a text.
+    old[0].turns[0].agent_text = "\u{2603}".into();
     let store = place.open();
     store.use_extensions().unwrap();
     add(&store, old.clone());
@@ -21,6 +23,7 @@ fn text_is_found_through_the_index_as_it_is_in_memory(place: Place) {
     let mut terms: Vec<_> = (0..60).map(|round| words(1 + round % 4)).collect();
     let said = |call: &CallRecord| call.turns[0].caller_text.clone();
     terms.extend(old.iter().enumerate().map(|(length, call)| said(call).chars().skip(3).take(1 + length).collect()));
+    terms.push("\u{2603}".into());
     let mut hits = 0;
     for term in terms.into_iter().filter(|term| !texts::of(&ended(111, "", "no")).contains(&texts::fold(term))) {
         let query = Query { text: Some(term), limit: 7, ..Query::default() };
