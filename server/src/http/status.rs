@@ -176,7 +176,7 @@ async fn get_health() -> &'static str {
     "ok\n"
 }
 
-/// Whether every agent is warm
+/// Whether every agent is warm, and the server is not draining
 #[utoipa::path(get, path = "/readyz", responses(
     (status = 200, description = "They are", body = String),
     (status = 503, description = "One is not, or the server is stopping", body = String),
