@@ -19,3 +19,16 @@ pub fn make_room_for_sockets() {
     let highest = limit.min(MADE_READY) as i32 - 1;
     let _ = fcntl(STDERR_FILENO, FcntlArg::F_DUPFD_CLOEXEC(highest)).map(nix::unistd::close);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_low_limit_is_raised() {
+        let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap();
+        setrlimit(Resource::RLIMIT_NOFILE, 256, hard).unwrap();
+        make_room_for_sockets();
+        assert!(getrlimit(Resource::RLIMIT_NOFILE).unwrap().0 >= hard.min(10_240));
+    }
+}
