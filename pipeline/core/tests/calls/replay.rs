@@ -148,6 +148,27 @@ fn inputs_that_no_call_could_have_given_are_refused() {
 }
 
 #[test]
+fn no_number_in_an_edited_file_makes_the_engine_panic() {
+    let inputs = FORMAT_1.lines().filter(|line| !line.contains(r#""finished":false"#));
+    let inputs = inputs.map(|line| line.split_once(r#","decisions""#).map_or(line.into(), |(it, _)| format!("{it}}}")));
+    let text = inputs.collect::<Vec<_>>().join("\n");
+    let numbers: Vec<_> = (20..text.len())
+        .filter(|&at| text.as_bytes()[at].is_ascii_digit() && b":,[".contains(&text.as_bytes()[at - 1]))
+        .collect();
+    let (rng, mut read) = (&mut Rng::with_seed(3), 0);
+    for start in numbers {
+        let end = start + text[start..].find(|c: char| !c.is_ascii_digit()).unwrap();
+        for number in [rng.u64(..9), u64::MAX] {
+            let edited = format!("{}{number}{}", &text[..start], &text[end..]);
+            let Ok(log) = Log::read(edited.as_bytes(), Checksums::Ignore) else { continue };
+            log.what_if(Budget::scaled_to(ms(rng.u64(200..3_000)), ms(rng.u64(10..150))));
+            read += 1;
+        }
+    }
+    assert!(read > 200, "only {read} were read");
+}
+
+#[test]
 fn the_first_decision_that_differs_is_named() {
     let line_of = |text: &str| 1 + FORMAT_1.lines().position(|line| line.contains(text)).unwrap();
     let extra = edited(r#"["finalize","#, r#"["finalize","pause","#).unwrap().reproduce().unwrap_err();

@@ -151,6 +151,5 @@ fn what_is_foretold_without_doubt_is_what_happens_under_the_other_budget() {
         assert_eq!(foretold, sounds(&truth, 900), "seed {seed}: {budget:?} {turn:#?}");
         (checked, changed) = (checked + 1, changed + usize::from(foretold != sounds(&call, 900)));
     }
-    println!("{checked} {changed}");
     assert!(checked > 150 && changed > 50, "{checked} were checked, and {changed} changed");
 }
