@@ -105,7 +105,7 @@ async fn a_trunk_is_left_at_once_and_a_live_call_is_still_bridged() {
     let trunk = format!("sip:clinic@{},keep-alive=1", socket.local_addr().unwrap());
     tokio::spawn(carrier(socket, requests.clone()));
     let bridge = |name, to: &str| format!("transfers.{name} = {{ to = '{to}', method = 'bridge' }}\n");
-    let (_vendors, antiphon) = desk(&(bridge("busy", "200") + &bridge("free", &person.uri()))).await;
+    let (_vendors, antiphon) = desk(&(bridge("busy", "tel:200") + &bridge("free", &person.uri()))).await;
     let antiphon = tireless(antiphon).args(["--trunk", &trunk, "--sip-allow", "127.0.0.1"]);
     let server = antiphon.clone().env("ANTIPHON_TRUNK_PASSWORD", "").serve().await;
     eventually(|| server.stdout().contains("is registered")).await;
