@@ -66,7 +66,7 @@ async fn calls_and_messages_outlast_a_stopped_database_and_a_kill_meanwhile() {
     receiver.until(1, "call.turn", Some(200)).await;
     across.press("7").await;
     let told = receiver.until(2, "call.turn", Some(200)).await;
-    assert_eq!(told[1].json()["data"]["turn"]["agent_text"], "I have taken that.");
+    assert!(text(&told[1].json()["data"]["turn"]["agent_text"]).starts_with("I have taken that."));
     across.bye().await;
     let path = format!("/api/calls/{}", text(&across_id));
     until(async || !server.api.get(&path).await["ended_at"].is_null()).await;

@@ -1,4 +1,6 @@
 -- A store in format 3 on PostgreSQL, with one fictional call and a row in each table. Once released, it never changes.
+CREATE FUNCTION public.antiphon_letter_pairs(text) RETURNS text[] LANGUAGE sql IMMUTABLE COST 100000 AS $_$ SELECT letters || ARRAY(SELECT unnest(letters[:cardinality(letters) - 1]) || unnest(letters[2:])) FROM string_to_array($1, NULL) AS letters $_$;
+CREATE FUNCTION public.antiphon_word_joints(text) RETURNS text[] LANGUAGE sql IMMUTABLE COST 100000 AS $_$ SELECT ARRAY(SELECT right(unnest(words[:cardinality(words) - 1]), 3) || ' ' || left(unnest(words[2:]), 3)) FROM string_to_array($1, ' ') AS words $_$;
 CREATE TABLE public.access_log ( id text NOT NULL COLLATE pg_catalog."C", at_ms bigint NOT NULL, tenant text COLLATE pg_catalog."C", token_id text NOT NULL COLLATE pg_catalog."C", record text NOT NULL COLLATE pg_catalog."C" );
 CREATE TABLE public.agents_off ( tenant text NOT NULL COLLATE pg_catalog."C", agent text NOT NULL COLLATE pg_catalog."C", since_ms bigint NOT NULL );
 CREATE TABLE public.antiphon_format ( format bigint NOT NULL );
@@ -27,6 +29,8 @@ ALTER TABLE ONLY public.idempotency_keys ADD CONSTRAINT idempotency_keys_pkey PR
 ALTER TABLE ONLY public.messages ADD CONSTRAINT messages_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.nodes ADD CONSTRAINT nodes_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.outbox ADD CONSTRAINT outbox_pkey PRIMARY KEY (id);
+CREATE INDEX call_letter_pairs ON public.call_texts USING gin (public.antiphon_letter_pairs(searched));
+CREATE INDEX call_word_joints ON public.call_texts USING gin (public.antiphon_word_joints(searched));
 CREATE INDEX calls_by_ending ON public.calls USING btree (direction, end_cause, outcome, gave_up_at, started_ms, tenant, agent);
 CREATE INDEX calls_by_sip_call_id ON public.calls USING hash (sip_call_id);
 CREATE INDEX calls_by_start ON public.calls USING btree (started_ms);
@@ -48,7 +52,7 @@ CREATE INDEX reads_by_token ON public.access_log USING btree (token_id, id);
 CREATE INDEX timings_by_start ON public.stage_timings USING btree (started_ms, call_id);
 INSERT INTO access_log VALUES ('01a2aea4-5000-7000-8000-000000000001', 1798226400000, NULL, 'operator', '{"id": "01a2aea4-5000-7000-8000-000000000001", "at": "2026-12-25T19:20:00Z", "token_id": "operator", "token_name": "operator", "tenant": null, "what": "call", "call_ids": ["01a2aea4-47a9-7509-93b7-bae4eae1b13c"], "address": "127.0.0.1", "forwarded_for": []}');
 INSERT INTO agents_off VALUES ('north', 'desk', 0);
-INSERT INTO api_tokens VALUES ('8e5461057439a5ce', 'ec9369d531041be1513727589d948d2e', 'front-desk', 'north', NULL, 'read', 1798238017910, NULL);
+INSERT INTO api_tokens VALUES ('afbfe0edd31ff870', '297f3f5751a8618c475a1796ea470578', 'front-desk', 'north', NULL, 'read', 1798239745565, NULL);
 INSERT INTO call_numbers VALUES ('2410555716', '01a2aea4-47a9-7509-93b7-bae4eae1b13c', 'default');
 INSERT INTO call_numbers VALUES ('24105557161', '01a2aea4-47a9-7509-93b7-bae4eae1b13c', 'default');
 INSERT INTO call_texts VALUES ('01a2aea4-47a9-7509-93b7-bae4eae1b13c', '01a2aea4-47a9-7509-93b7-bae4eae1b13c

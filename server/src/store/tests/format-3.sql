@@ -13,6 +13,7 @@ CREATE TABLE messages ( id TEXT PRIMARY KEY, tenant TEXT NOT NULL, agent TEXT NO
 CREATE TABLE nodes ( id TEXT PRIMARY KEY, name TEXT NOT NULL, url TEXT NOT NULL, certificate TEXT, version TEXT NOT NULL, state TEXT NOT NULL, calls INTEGER NOT NULL, max_calls INTEGER NOT NULL, started_ms INTEGER NOT NULL, beats INTEGER NOT NULL ) STRICT;
 CREATE TABLE outbox ( id TEXT PRIMARY KEY, tenant TEXT NOT NULL, agent TEXT NOT NULL, call_id TEXT NOT NULL, event TEXT NOT NULL, url TEXT NOT NULL, created_ms INTEGER NOT NULL, due_ms INTEGER NOT NULL, attempts INTEGER NOT NULL, body TEXT NOT NULL ) STRICT;
 CREATE TABLE stage_timings ( started_ms INTEGER NOT NULL, call_id TEXT NOT NULL, tenant TEXT NOT NULL, agent TEXT NOT NULL, turn INTEGER NOT NULL, stage TEXT NOT NULL, provider TEXT, model TEXT, duration_us INTEGER, ceiling_us INTEGER NOT NULL, action TEXT, verdict TEXT, fault TEXT, speculation TEXT ) STRICT;
+CREATE VIRTUAL TABLE trigram_places USING fts5vocab(call_trigrams, instance);
 CREATE INDEX calls_by_ending ON calls (direction, end_cause, outcome, gave_up_at, started_ms, tenant, agent);
 CREATE INDEX calls_by_sip_call_id ON calls (sip_call_id);
 CREATE INDEX calls_by_start ON calls (started_ms);
@@ -37,7 +38,7 @@ CREATE INDEX timings_by_start ON stage_timings (started_ms, call_id);
 INSERT INTO call_trigrams (call_trigrams, rank) VALUES ('secure-delete', 1);
 INSERT INTO access_log VALUES ('01a2aea4-5000-7000-8000-000000000001', 1798226400000, NULL, 'operator', '{"id": "01a2aea4-5000-7000-8000-000000000001", "at": "2026-12-25T19:20:00Z", "token_id": "operator", "token_name": "operator", "tenant": null, "what": "call", "call_ids": ["01a2aea4-47a9-7509-93b7-bae4eae1b13c"], "address": "127.0.0.1", "forwarded_for": []}');
 INSERT INTO agents_off VALUES ('north', 'desk', 0);
-INSERT INTO api_tokens VALUES ('8e5461057439a5ce', 'ec9369d531041be1513727589d948d2e', 'front-desk', 'north', NULL, 'read', 1798238017910, NULL);
+INSERT INTO api_tokens VALUES ('afbfe0edd31ff870', '297f3f5751a8618c475a1796ea470578', 'front-desk', 'north', NULL, 'read', 1798239745565, NULL);
 INSERT INTO call_numbers VALUES ('2410555716', '01a2aea4-47a9-7509-93b7-bae4eae1b13c', 'default');
 INSERT INTO call_numbers VALUES ('24105557161', '01a2aea4-47a9-7509-93b7-bae4eae1b13c', 'default');
 INSERT INTO call_texts VALUES (1, '01a2aea4-47a9-7509-93b7-bae4eae1b13c', '01a2aea4-47a9-7509-93b7-bae4eae1b13c
