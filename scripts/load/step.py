@@ -19,6 +19,8 @@ from servers import Json
 # Few callers take more turns each, so that a percentile has something to stand on.
 FEWEST_TURNS_EACH, MOST_TURNS_EACH, TURNS_WANTED = 3, 8, 20
 SAMPLE_EVERY_S = 1
+# The mocks' replies. A record holds only the words that were played.
+REPLY_WORDS = 22
 
 
 @dataclass
@@ -61,7 +63,7 @@ def without_an_answer(said: list[Json], records: dict[str, Json]) -> int:
     """The turns for which the API shows no reply from the LLM that was played to its end."""
 
     def is_real(turn: Json) -> bool:
-        return bool(turn["source"] == "llm" and turn["agent_text"] and not turn["interrupted"] and not turn["fault"])
+        return bool(turn["source"] == "llm" and len(turn["agent_text"].split()) == REPLY_WORDS)
 
     asked = Counter(turn["sip_call_id"] for turn in said)
     return sum(max(0, turns - sum(map(is_real, records[call_id]["turns"]))) for call_id, turns in asked.items())
