@@ -120,6 +120,9 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
+/// An answer that another node gave has them already, and a browser refuses some that come twice.
 pub(super) fn add_headers(response: &mut Response, headers: impl IntoIterator<Item = (HeaderName, &'static str)>) {
-    response.headers_mut().extend(headers.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))));
+    for (name, value) in headers {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
 }

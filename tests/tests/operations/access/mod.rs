@@ -39,6 +39,8 @@ struct Answer {
     status: u16,
     /// Without the date.
     headers: HeaderMap,
+    /// Their order could tell two answers apart too.
+    names: Vec<String>,
     body: String,
 }
 
@@ -46,8 +48,9 @@ impl Answer {
     async fn to(request: reqwest::RequestBuilder) -> Self {
         let response = request.send().await.unwrap();
         let (status, mut headers) = (response.status().as_u16(), response.headers().clone());
+        let names = headers.keys().map(ToString::to_string).collect();
         headers.remove("date");
-        Self { status, headers, body: response.text().await.unwrap() }
+        Self { status, headers, names, body: response.text().await.unwrap() }
     }
 
     /// Its body, once its status is checked.
