@@ -112,6 +112,15 @@ impl Agent {
     /// Tries every provider and voices the stored lines, which are kept in `cache`. Each stage needs one provider that
     /// works, and none that refuses us. After [`FailureKind::Unavailable`] it may be called again.
     pub async fn warm(&self, cache: Option<&Path>) -> Result<(), ProviderError> {
+        self.warm_within(cache, WAIT_FOR_TRANSLATIONS).await
+    }
+
+    /// The same, however long its other languages take: for when another agent takes its calls meanwhile.
+    pub async fn warm_fully(&self, cache: Option<&Path>) -> Result<(), ProviderError> {
+        self.warm_within(cache, Duration::MAX).await
+    }
+
+    async fn warm_within(&self, cache: Option<&Path>, for_translations: Duration) -> Result<(), ProviderError> {
         let (stt, llm, tts) = tokio::join!(warm_stage(&self.stt), warm_stage(&self.llm), warm_stage(&self.tts));
         let failures = [stt.as_ref().err(), llm.as_ref().err(), tts.as_ref().err()];
         if let Some(error) = failures.into_iter().flatten().min_by_key(|error| error.kind != FailureKind::Refused) {
@@ -127,7 +136,7 @@ impl Agent {
             StoredAudio::voice(&self.file, &self.responder.stored_phrases(), &*self.tts[lane], voice.zip(cache))
                 .await?;
         self.add_offers(&mut stored);
-        if tokio::time::timeout(WAIT_FOR_TRANSLATIONS, meanings).await.is_err() {
+        if tokio::time::timeout(for_translations, meanings).await.is_err() {
             tracing::warn!("the model for other languages is not ready yet; until it is, they go by keywords and keys");
         }
         let _ = self.stored.set(stored);

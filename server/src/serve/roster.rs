@@ -12,7 +12,7 @@ use tokio::signal::unix::Signal;
 
 use super::Args;
 use super::quotas::Quotas;
-use super::warming::{Outage, Warmer};
+use super::warming::{Occasion, Warmer};
 use crate::check;
 use crate::switchboard::{Desk, Switchboard};
 
@@ -31,7 +31,7 @@ impl<'a> Roster<'a> {
     /// that a reload replaces meanwhile is let go.
     pub(super) async fn warm(&self, quotas: Quotas) -> Result<(), String> {
         let warm = async |desk: Arc<Desk>| {
-            let warming = self.warmer.warm(&desk, &quotas, Outage::WaitOut, &self.board.console);
+            let warming = self.warmer.warm(&desk, &quotas, Occasion::Start, &self.board.console);
             desk.retired.run_until_cancelled(warming).await.unwrap_or(Ok(()))
         };
         let warming: Vec<_> = self.board.desks().iter().cloned().map(warm).collect();
@@ -71,7 +71,7 @@ impl<'a> Roster<'a> {
                 fresh.push(desk);
             }
         }
-        let warm = |desk| self.warmer.warm(desk, &next_quotas, Outage::Fail, &self.board.console);
+        let warm = |desk| self.warmer.warm(desk, &next_quotas, Occasion::Reload, &self.board.console);
         try_join_all(fresh.iter().map(Arc::as_ref).map(warm)).await?;
         self.board.replace_desks(desks.into())?;
         *quotas = next_quotas;

@@ -1,6 +1,6 @@
 //! Makes a desk's agent ready for calls.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use crate::switchboard::Desk;
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(10);
 
-/// What to do about a vendor that is down.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outage {
-    WaitOut,
-    Fail,
+pub(super) enum Occasion {
+    /// Calls are waiting for the agent, and a vendor that is down is waited for.
+    Start,
+    /// The old agent takes the calls, and stays if a vendor is down.
+    Reload,
 }
 
 /// It lasts as long as the server, so that a reload finds the models loaded.
@@ -36,7 +36,7 @@ impl Warmer {
         &self,
         desk: &Desk,
         quotas: &Quotas,
-        outage: Outage,
+        occasion: Occasion,
         console: &Console,
     ) -> Result<(), String> {
         let (file, name) = (&desk.file, &desk.file.name);
@@ -49,19 +49,27 @@ impl Warmer {
             agent.panic_on_cue(&self.models);
         }
         console.say(format!("Warming `{name}`. Its fixed sentences are voiced once, which can take a minute."));
-        let (mut wait, mut reported) = (FIRST_RETRY, String::new());
-        while let Err(error) = agent.warm(Some(&self.data.join("phrases"))).await {
-            if error.kind != FailureKind::Unavailable || outage == Outage::Fail {
-                return Err(failed(error));
-            }
-            if reported != error.cause {
-                tracing::warn!("agent `{name}` is not ready, and will be tried until it is: {error}");
-                reported = error.cause;
-            }
-            tokio::time::sleep(wait).await;
-            wait = (wait * 2).min(LONGEST_RETRY);
-        }
-        desk.staff(agent);
-        Ok(())
+        let phrases = self.data.join("phrases");
+        let warmed = match occasion {
+            Occasion::Start => warm_patiently(&agent, &phrases).await,
+            Occasion::Reload => agent.warm_fully(Some(&phrases)).await,
+        };
+        warmed.map(|()| desk.staff(agent)).map_err(failed)
     }
+}
+
+async fn warm_patiently(agent: &Agent, phrases: &Path) -> Result<(), ProviderError> {
+    let (mut wait, mut reported) = (FIRST_RETRY, String::new());
+    while let Err(error) = agent.warm(Some(phrases)).await {
+        if error.kind != FailureKind::Unavailable {
+            return Err(error);
+        }
+        if reported != error.cause {
+            tracing::warn!("agent `{}` is not ready, and will be tried until it is: {error}", agent.file().name);
+            reported = error.cause;
+        }
+        tokio::time::sleep(wait).await;
+        wait = (wait * 2).min(LONGEST_RETRY);
+    }
+    Ok(())
 }
