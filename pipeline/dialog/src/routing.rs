@@ -32,7 +32,8 @@ pub(crate) fn topics(script: &Script) -> Vec<Topic> {
 impl Responder {
     pub(crate) async fn embed_examples(&self) -> Result<(), ProviderError> {
         if let Some(embedder) = self.embedder.as_deref().filter(|_| self.router.get().is_none()) {
-            let (script, job) = (&self.file.script, Job::new(Urgency::Attempt, None));
+            // In a reload, live calls are using the models.
+            let (script, job) = (&self.file.script, Job::new(Urgency::Partial, None));
             let router = Router::new(embedder, topics(script), &script.unrelated, job).await?;
             self.router.get_or_init(|| router.into());
         }

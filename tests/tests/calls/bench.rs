@@ -36,6 +36,9 @@ async fn the_latency_on_the_wire_is_the_one_that_the_server_recorded() {
     let report = bench(&server, &["--calls", "2", "--turns", "2", "--turns-per-call", "1"]).await;
     assert_eq!([&report["calls"], &report["turns"], &report["unanswered"]], [4, 4, 0], "{report:#}");
     assert!(number(&report["latency_ms"]["p50"]) > 700.0, "{report:#}");
+    assert!(number(&report["reply_s"]["p50"]) > 0.1, "{report:#}");
+    // Every packet of the agent's is timed, silent or not, so each call gives far more than a second of them.
+    assert!(number(&report["pacing_error_ms"]["n"]) > 4.0 * 50.0, "{report:#}");
     let mut closest = f64::MAX;
     for turn in report["each_turn"].as_array().unwrap() {
         let listed = server.api.text(&format!("/api/calls?sip_call_id={}", text(&turn["sip_call_id"]))).await;
