@@ -66,3 +66,6 @@ CREATE FUNCTION antiphon_word_joints(text) RETURNS text[] LANGUAGE sql IMMUTABLE
 $$;
 CREATE INDEX call_letter_pairs ON call_texts USING gin (antiphon_letter_pairs(searched));
 CREATE INDEX call_word_joints ON call_texts USING gin (antiphon_word_joints(searched));
+-- Or each ANALYZE would run both functions on 30,000 calls.
+ALTER INDEX call_letter_pairs ALTER COLUMN 1 SET STATISTICS 0;
+ALTER INDEX call_word_joints ALTER COLUMN 1 SET STATISTICS 0;
