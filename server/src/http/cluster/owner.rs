@@ -67,6 +67,16 @@ impl Need {
         }
     }
 
+    /// Another tenant's call is looked for as an unknown one is, so that no header tells the two apart.
+    async fn is_hidden(&self, site: &Site, scope: Option<Scope>) -> bool {
+        match (self, scope.filter(|scope| scope.tenant().is_some())) {
+            (Self::Record(id) | Self::Control(id) | Self::Recording(id), Some(scope)) => {
+                site.own_call(&scope, id.to_string()).await.is_err()
+            }
+            _ => false,
+        }
+    }
+
     async fn search(&self, site: &Site, cluster: &Cluster, scope: Option<&Scope>) -> Search {
         let lookup = match (self, scope) {
             (Self::Ticket(id), _) => return Search { nodes: cluster.find(|node| node.id == *id).await, owner: None },
@@ -123,8 +133,9 @@ pub fn is_from_a_node(headers: &HeaderMap) -> bool {
 
 pub(in crate::http) async fn to_owner(State(site): Shared, request: Request, next: Next) -> Result<Response, Problem> {
     let Some(cluster) = site.board.cluster.get() else { return Ok(next.run(request).await) };
+    let scope = request.extensions().get().cloned();
     let need = match Need::of(&request) {
-        Some(need) if !need.is_here(&site, cluster).await => Some(need),
+        Some(need) if !need.is_here(&site, cluster).await || need.is_hidden(&site, scope).await => Some(need),
         _ => None,
     };
     if let Some(meant_for) = request.headers().get(NODE) {
