@@ -20,6 +20,10 @@ pub(super) fn connect(path: &Path, role: Role) -> Done<rusqlite::Connection> {
         let _ = connection.pragma_update(None, "journal_mode", "WAL");
         connection.pragma_update(None, "synchronous", if role == Role::Ledger { "FULL" } else { "NORMAL" })?;
         connection.pragma_update(None, "fullfsync", role == Role::Ledger)?;
+        if role == Role::Writer {
+            // In KiB. A long call is written whole at each turn, and would fill any cache with pages that nobody reads.
+            connection.pragma_update(None, "cache_size", -256)?;
+        }
         // What is deleted must not stay in the file.
         connection.pragma_update(None, "secure_delete", true)?;
     }

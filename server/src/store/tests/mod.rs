@@ -75,7 +75,11 @@ fn message(id: &str, second: i64, urgent: bool) -> MessageRecord {
 /// It owes one webhook, whose id is the message's.
 fn leave(store: &Store, message: MessageRecord) -> Result<(), String> {
     let inbox = store.inbox(|message| vec![delivery(&message.id, 0)], || ());
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(inbox.keep(message))
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let kept = runtime.block_on(inbox.keep(message));
+    // As in a call, nothing waits for a write that is held up.
+    runtime.shutdown_background();
+    kept
 }
 
 fn listed(store: &Store, query: MessageQuery) -> Vec<String> {
