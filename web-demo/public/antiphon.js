@@ -67,6 +67,7 @@
  *
  * @typedef {object} CallRecord
  * @property {string} id
+ * @property {string} tenant
  * @property {string} agent
  * @property {string} transport
  * @property {string} direction `in` or `out`.

@@ -46,7 +46,7 @@ async function request(path, signal, method = "GET") {
   }
 }
 
-/** @param {string} path @param {Query} [query] Empty values are left out. */
+/** @param {string} path @param {Query} query Empty values are left out. */
 function address(path, query) {
   const search = new URLSearchParams();
   for (const [name, value] of Object.entries(query)) if (value) search.set(name, value);
