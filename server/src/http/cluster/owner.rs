@@ -22,7 +22,7 @@ use crate::store::NodeRow;
 /// As much as any of these routes takes.
 const BODY_KIB: usize = 64;
 /// If the database has not named the call's node by then, all nodes are asked.
-const LOOKUP_PATIENCE: Duration = Duration::from_secs(1);
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What a request needs that only one node has.
@@ -85,8 +85,9 @@ impl Need {
             }
             (_, None) => return Search::default(),
         };
+        let patience = if site.board.store.health().is_up { LOOKUP_PATIENCE } else { Duration::ZERO };
         // A call that has only just begun may not be written yet.
-        let Ok(Ok(call)) = timeout(LOOKUP_PATIENCE, lookup).await else {
+        let Ok(Ok(call)) = timeout(patience, lookup).await else {
             return Search { nodes: cluster.peers(|_| true), owner: None };
         };
         let Some(name) = call.node else { return Search::default() };

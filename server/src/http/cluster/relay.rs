@@ -18,7 +18,7 @@ use crate::cluster::{Cluster, Member};
 /// When it is full, reading stops, and a node closes a stream that has fallen behind.
 const QUEUE: usize = 256;
 const LONGEST_EVENT: usize = 64 << 20;
-const OPENING_PATIENCE: Duration = Duration::from_secs(1);
+const OPENING_PATIENCE: Duration = Duration::from_secs(3);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// An event's JSON, or `None` if some may have been missed.

@@ -180,6 +180,7 @@ async fn a_tenants_token_gets_nothing_of_another_tenant_from_the_other_node() {
     let made = request(&a.api, Method::POST, "/api/tokens").json(&wanted).send().await.unwrap();
     let made: Value = made.error_for_status().unwrap().json().await.unwrap();
     let token = text(&made["token"]);
+    until(async || outcome(b.api.client.get(b.api.url("/api/calls")).bearer_auth(token)).await.0 == 200).await;
     let mut events = Events::with(&a, token).await;
 
     let mut statuses = Vec::new();
