@@ -83,7 +83,8 @@ class Week:
         return first
 
     def timing(self) -> Json:
-        stages, at = {}, 0.0
+        stages: Json = {}
+        at = 0.0
         for span, typical, ceiling, provider, model in STAGES:
             ms = round(typical * self.dice.lognormvariate(0, 0.3), 3)
             stages[span] = {"start_ms": at, "duration_ms": ms, "ceiling_ms": ceiling, "skipped": False}
