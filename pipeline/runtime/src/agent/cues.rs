@@ -58,7 +58,7 @@ impl LlmSession for Cued<Box<dyn LlmSession>> {
 }
 
 fn words_with<'a>(cue: &str, messages: &'a [Message]) -> Option<&'a str> {
-    messages.last().map(|message| &*message.text).filter(|words| words.contains(cue))
+    messages.iter().map(|message| &*message.text).find(|words| words.contains(cue))
 }
 
 /// The message quotes the caller, as a real panic's may.
