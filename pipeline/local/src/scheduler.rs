@@ -237,9 +237,9 @@ fn serve(arrivals: &Receiver<Option<Task>>) {
         task.alarm.ready.swap(false, Ordering::AcqRel);
         let waker = Waker::from(task.alarm.clone());
         // CPU time, unlike the clock's, does not grow when other programs crowd the machine.
-        let ((need, stage), began) = (task.priority.rank(now), ThreadTime::now());
+        let began = ThreadTime::now();
         let step = catch_unwind(AssertUnwindSafe(|| task.work.as_mut().poll(&mut Context::from_waker(&waker))));
-        spent::count(stage, need == Need::Partial, began.elapsed() * model_threads() as u32);
+        spent::count(task.priority.stage, began.elapsed() * model_threads() as u32);
         if !matches!(step, Ok(Poll::Pending)) {
             tasks.remove(index);
         }

@@ -15,9 +15,9 @@ pub(super) struct Part {
 /// All that a call needs but for the embedded models comes first. docs/capacity.md says how these were measured.
 pub(super) const PARTS: PerPart<Part> = [
     Part { name: "call", cores: 0.003, megabytes: 1.0 },
-    Part { name: "stt", cores: 0.1, megabytes: 16.0 },
-    Part { name: "llm", cores: 0.15, megabytes: 64.0 },
-    Part { name: "tts", cores: 0.1, megabytes: 8.0 },
+    Part { name: "stt", cores: 0.17, megabytes: 16.0 },
+    Part { name: "llm", cores: 0.17, megabytes: 64.0 },
+    Part { name: "tts", cores: 0.06, megabytes: 8.0 },
 ];
 
 /// Most of a scripted agent's replies need no LLM, and were voiced before the call.

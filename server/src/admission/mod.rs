@@ -105,12 +105,12 @@ impl Admission {
     }
 }
 
-/// The CPU seconds that each part has used so far. Model work that gives way to any other is left out.
+/// The CPU seconds that each part has used so far.
 fn seconds_used() -> PerPart<f64> {
     let process = ProcessTime::try_now().map(|time| time.as_duration()).unwrap_or_default();
-    let TimeSpent { stt, llm, tts, optional, .. } = antiphon_local::time_spent();
-    let [process, stt, llm, tts, optional] = [process, stt, llm, tts, optional].map(|time| time.as_secs_f64());
-    [process - stt - llm - tts - optional, stt, llm, tts]
+    let TimeSpent { stt, llm, tts, .. } = antiphon_local::time_spent();
+    let [process, stt, llm, tts] = [process, stt, llm, tts].map(|time| time.as_secs_f64());
+    [process - stt - llm - tts, stt, llm, tts]
 }
 
 fn watch(admission: &Weak<Admission>, capacity: impl Fn() -> Capacity) {
