@@ -17,7 +17,7 @@ const LARGEST_FILE: usize = MOST_BYTES + MOST_BYTES / 16;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A call's id, or a replay file. Calls keep one if their agent file has `replay = true`.
+    /// A call's id or the end of it, or a replay file. Calls keep one if their agent file has `replay = true`.
     #[arg(value_name = "ID|FILE")]
     call: PathBuf,
     /// The folder of data of the node that took the call. It may be in use.
@@ -48,14 +48,26 @@ fn locate(args: &Args) -> Result<PathBuf, String> {
     let Some(id) = args.call.to_str().filter(is_id).filter(|_| !args.call.is_file()) else {
         return Ok(args.call.clone());
     };
-    let path = args.data.join("recordings").join(format!("{}.replay", id.to_ascii_lowercase()));
-    match path.metadata() {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => Err(format!(
+    let (folder, name) = (args.data.join("recordings"), format!("{}.replay", id.to_ascii_lowercase()));
+    if folder.join(&name).is_file() {
+        return Ok(folder.join(name));
+    }
+    // The server's console shows only the end of an id.
+    let files = match folder.read_dir() {
+        Err(cause) if cause.kind() != ErrorKind::NotFound => {
+            return Err(format!("cannot read {}: {cause}", folder.display()));
+        }
+        files => files.into_iter().flatten().flatten(),
+    };
+    let mut found = files.filter(|file| file.file_name().to_string_lossy().ends_with(&name));
+    match (found.next(), found.next()) {
+        (Some(file), None) => Ok(file.path()),
+        (Some(_), Some(_)) => Err(format!("the ids of several calls end in {id}; give more of it")),
+        (None, _) => Err(format!(
             "call {id} has no replay file in {}; a call keeps one on the node that took it, if its agent file has \
              `replay = true`; name that node's folder with --data",
             args.data.display()
         )),
-        _ => Ok(path),
     }
 }
 

@@ -84,7 +84,8 @@ async fn a_killed_server_leaves_a_file_that_replays_up_to_the_cut() {
     server.exit().await;
     let found = replayed(&antiphon, &[text(&record["id"])]).await;
     assert!(found["ending"] == "cut" && found["turns"].as_u64() >= Some(1), "{found:#}");
-    assert!(replay(&antiphon, &[text(&record["id"])]).await.stdout.contains("it is cut short"));
+    let as_on_the_console = &text(&record["id"])[30..];
+    assert!(replay(&antiphon, &[as_on_the_console]).await.stdout.contains("it is cut short"));
 }
 
 #[tokio::test]

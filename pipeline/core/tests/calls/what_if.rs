@@ -27,7 +27,15 @@ fn decisions(turn: &TurnComparison) -> Vec<Decision> {
 fn random_budget(rng: &mut Rng) -> Budget {
     let mut ceiling = |longest| ms(rng.u64(1..longest));
     let (stt, dispatch, ttft, tts) = (ceiling(300), ceiling(20), ceiling(400), ceiling(300));
-    Budget { vad: ms(10 * rng.u64(10..90)), turn: ms(rng.u64(300..1_200)), stt, dispatch, ttft, tts, ..Budget::default() }
+    Budget {
+        vad: ms(10 * rng.u64(10..90)),
+        turn: ms(rng.u64(300..1_200)),
+        stt,
+        dispatch,
+        ttft,
+        tts,
+        ..Budget::default()
+    }
 }
 
 #[test]
@@ -35,6 +43,12 @@ fn a_shorter_wait_commits_and_replies_sooner() {
     let turns = what_if(Call::new(Setup::default()).says(0, 900, "what time do you open"), with_vad(320));
     let expected = ["commit 80 ms sooner: at 320 ms, not 400", "the reply starts 80 ms sooner: at 320 ms, not 400"];
     assert_eq!(told(&turns[0]), expected);
+}
+
+#[test]
+fn a_commit_that_late_words_take_back_is_no_difference() {
+    let mut call = Call::new(Setup { stt: vec![taking(200)], expecting: |_| Fit::Unfinished, ..Setup::default() });
+    assert_eq!(what_if(call.says(0, 900, "Seven."), with_vad(150))[0].differences, []);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use antiphon_core::{Action, AttemptId, Conversation, Event, Moment, Stage, VoiceEvent, WriterEvent};
+use antiphon_core::{Action, AttemptId, Conversation, Event, Moment, Notice, Stage, TurnId, VoiceEvent, WriterEvent};
 
 use super::Decision;
 use super::caller::{Timed, input_began};
@@ -77,7 +77,23 @@ pub(super) fn run(engine: &mut Conversation, inputs: Vec<Timed>, providers: &Pro
             course.follow(&step, open, engine.settings());
         }
     }
+    if course.answered().is_some()
+        && let Some(commit) = course.decided.get_mut(&Decision::Commit)
+    {
+        *commit = standing_commit(engine.clone(), course.turn, fork.now).unwrap_or(*commit);
+    }
     fork.finish(course)
+}
+
+/// [`Action::Commit`] waits for an attempt, and is not sent again after it has been taken back. The commit that the
+/// reply went by is in the turn's report, which closing the line brings.
+fn standing_commit(mut engine: Conversation, turn: Option<TurnId>, now: Moment) -> Option<Moment> {
+    Step::take(&mut engine, now, Input::Event(Event::Ended)).actions.into_iter().find_map(|action| match action {
+        Action::Notify(Notice::Finished(report)) if Some(report.id) == turn => {
+            Some(report.timing?.stage(Stage::Vad).interval?.end)
+        }
+        _ => None,
+    })
 }
 
 impl<'a> Fork<'a> {

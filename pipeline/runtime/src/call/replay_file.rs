@@ -39,8 +39,10 @@ impl ReplayFile {
 
     /// Returns whether there was room. The last place in the queue is kept for the end.
     pub(super) fn add(&self, step: Step) -> bool {
-        let queue = self.queue.as_ref().filter(|(queue, _)| queue.capacity() > 1);
-        queue.map(|(queue, _)| queue.try_send(step)).is_some()
+        let Some((queue, _)) = self.queue.as_ref().filter(|(queue, _)| queue.capacity() > 1) else { return false };
+        // A writer that has gone has logged why.
+        let _ = queue.try_send(step);
+        true
     }
 
     /// Only the first end counts.
