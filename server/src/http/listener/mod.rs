@@ -128,7 +128,7 @@ impl Connection {
             async move { response.await.map(|response| response.map(|body| busy.until_sent(body))) }
         });
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(KEEP_ALIVE).max_buf_size(LARGEST_HEAD);
+        http.timer(TokioTimer::new()).header_read_timeout(KEEP_ALIVE).max_header_size(LARGEST_HEAD);
         let _ = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
     }
 }

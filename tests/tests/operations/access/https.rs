@@ -41,6 +41,8 @@ async fn it_serves_by_tls_alone_and_sighup_takes_a_new_certificate_unless_it_is_
     let session = Answer::to(first.post(url(&server, "/api/session")).bearer_auth(OPERATOR)).await;
     assert!(session.headers["set-cookie"].to_str().unwrap().ends_with("; Secure"));
     assert!(ask(&server, OPERATOR, "GET /api/calls").await.of(400).to_string().contains("https://"));
+    let huge = first.get(url(&server, "/healthz")).header("x-padding", "a".repeat(66_000)).send().await;
+    assert!(huge.ok().is_none_or(|response| response.status() == 431));
 
     let mut stream = first.get(url(&server, "/api/events")).bearer_auth(OPERATOR).send().await.unwrap();
     let second = issue(&antiphon);
