@@ -139,7 +139,7 @@ async fn speech_goes_through_added_providers_and_an_added_tool() {
 }
 
 #[tokio::test]
-async fn a_tool_that_fails_hangs_or_panics_ends_in_its_status_and_the_call_goes_on() {
+async fn a_tool_that_fails_hangs_or_panics_ends_in_its_result_and_the_call_goes_on() {
     let folder = tempfile::tempdir().unwrap();
     let writing =
         |file: String| file.replace("\"count_shelf\"", "'misbehave'").replace("writes = false", "timeout = '3s'");
@@ -147,11 +147,11 @@ async fn a_tool_that_fails_hangs_or_panics_ends_in_its_status_and_the_call_goes_
     let mut call = agent.call("+15555550100", SampleRate::WIDE).unwrap();
     listen(&mut call, 0).await;
     let faults = ["panic", "hang", "unknown", "conflict", "error", "none"];
-    let statuses = ["unknown", "unknown", "unknown", "conflict", "error", "ok"];
-    for (number, (fault, status)) in faults.into_iter().zip(statuses).enumerate() {
+    let results = ["unknown", "unknown", "unknown", "conflict", "error", "ok"];
+    for (number, (fault, result)) in faults.into_iter().zip(results).enumerate() {
         call.type_in(fault);
         let turn = listen(&mut call, number + 1).await;
-        assert_eq!(turn["tools"][0]["status"], status, "{fault}: {turn:#}");
+        assert_eq!(turn["tools"][0]["result"], result, "{fault}: {turn:#}");
     }
 }
 
