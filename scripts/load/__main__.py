@@ -15,10 +15,10 @@ from .step import Setting, measure, turns_each
 
 STEPS = {PEER: [1, 5, 10, 15], US: [1, 20, 50, 100, 200]}
 # These are tried for as long as the step before held, and there is time.
-FURTHER = {PEER: [20, 30, 45], US: [300, 400, 600, 800]}
+FURTHER = {PEER: [20, 30, 45], US: [300, 400, 500, 600, 800]}
 LIMIT_S = 14 * 60
-# A turn's question, reply and silence, and all else that a step takes.
-TURN_S, AROUND_A_STEP_S = 11, 35
+# A turn's question, reply and silence, and all else that a step may take when it is overloaded.
+TURN_S, AROUND_A_STEP_S = 11, 65
 
 
 def counts(text: str) -> list[int]:
