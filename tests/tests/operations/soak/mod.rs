@@ -72,7 +72,7 @@ async fn settle(mut complaint: impl AsyncFnMut() -> Option<String>) {
 
 /// Makes the calls, and waits until the server has ended each of them.
 async fn come_and_go(server: &Server, endings: impl ExactSizeIterator<Item = Ending>) {
-    let (at_once, words) = ((endings.len() / 50).clamp(4, 16), speech::recording("hello-world"));
+    let (at_once, words) = ((endings.len() / 15).clamp(4, 16), speech::recording("hello-world"));
     let caller = Caller { server, words: &words };
     // A phone that has fallen silent keeps its ports, so that another test cannot be given them and sent its audio.
     let mut left_open = std::collections::VecDeque::new();
@@ -107,7 +107,8 @@ async fn o3_calls_come_and_go_and_leave_nothing_behind() {
         .await;
     let mut before = Held::at_rest(&server, 3).await;
     if judges_memory {
-        come_and_go(&server, mixed(calls / 10)).await;
+        // As many at once as there will be, since tables and queues keep the size of their peak.
+        come_and_go(&server, mixed(calls / 4)).await;
         before.memory_kb = Held::at_rest(&server, 70).await.memory_kb;
     }
 
