@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-
 #[derive(Default)]
 pub(super) struct Sweeper {
     waited: Duration,

@@ -14,8 +14,8 @@ mod replay;
 mod running;
 
 mod access;
-mod cluster;
-mod store;
 mod admission;
+mod cluster;
 #[cfg(target_os = "linux")]
 mod soak;
+mod store;
