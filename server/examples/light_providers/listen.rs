@@ -6,6 +6,7 @@ use axum::extract::ws::{Message, WebSocket};
 use axum::extract::{Query, State, WebSocketUpgrade};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use futures_util::future::OptionFuture;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep_until};
 
@@ -85,7 +86,7 @@ async fn serve(vendors: &Vendors, mut recogniser: Recogniser, mut socket: WebSoc
         let due = results.front().map(|&(due, _)| due);
         tokio::select! {
             biased;
-            Some(()) = async { Some(sleep_until(due?).await) } => {
+            Some(()) = OptionFuture::from(due.map(sleep_until)) => {
                 socket.send(Message::text(results.pop_front()?.1)).await.ok()?;
             }
             message = socket.recv() => {

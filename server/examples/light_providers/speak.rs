@@ -9,6 +9,7 @@ use axum::extract::{State, WebSocketUpgrade};
 use axum::response::Response;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::SinkExt;
+use futures_util::future::OptionFuture;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -65,7 +66,7 @@ async fn serve(vendors: &Vendors, mut socket: WebSocket) -> Option<()> {
     loop {
         let due = contexts.values().filter_map(|context| Some(context.answers.front()?.0)).min();
         tokio::select! {
-            Some(()) = async { Some(sleep_until(due?).await) } => {
+            Some(()) = OptionFuture::from(due.map(sleep_until)) => {
                 let now = Instant::now();
                 for (id, context) in &mut contexts {
                     while let Some((_, answer)) = context.answers.pop_front_if(|(due, _)| *due <= now) {
