@@ -85,7 +85,7 @@ pub struct Switchboard {
     retired: Mutex<Vec<Weak<Agent>>>,
     node: Arc<Node>,
     lines: Arc<Semaphore>,
-    admission: Arc<Admission>,
+    pub admission: Arc<Admission>,
     /// Of the live calls, by id.
     controls: Mutex<HashMap<String, Control>>,
 }

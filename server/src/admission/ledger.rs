@@ -64,11 +64,14 @@ impl Account {
 pub(super) struct Ledger {
     pub capacity: Capacity,
     pub accounts: PerPart<Account>,
+    /// A reload is warming agents. That fills the cores but gives way to replies, so it says nothing of calls.
+    pub is_reloading: bool,
 }
 
 impl Ledger {
     pub(super) fn new(capacity: Capacity) -> Self {
-        Self { capacity, accounts: PARTS.map(|part| Account { cost: part.cores, ..Account::default() }) }
+        let accounts = PARTS.map(|part| Account { cost: part.cores, ..Account::default() });
+        Self { capacity, accounts, is_reloading: false }
     }
 
     pub(super) fn calls(&self) -> usize {
@@ -88,6 +91,9 @@ impl Ledger {
         let (seconds, is_idle) = (elapsed.as_secs_f64().max(1e-3), self.calls() == 0);
         let approach = |value: &mut f64, target: f64, pace: f64| *value += (target - *value) * (1.0 - (-pace).exp());
         self.capacity = capacity;
+        if self.is_reloading {
+            return;
+        }
         for (index, (account, part)) in self.accounts.iter_mut().zip(&PARTS).enumerate() {
             let cores = (used[index] / seconds).max(0.0);
             approach(&mut account.load, cores, seconds / SMOOTHING);

@@ -64,6 +64,15 @@ impl Drop for Ticket {
     }
 }
 
+/// Until this is dropped, calls are counted at what they cost before it.
+pub struct Reloading<'a>(&'a Admission);
+
+impl Drop for Reloading<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().ledger.is_reloading = false;
+    }
+}
+
 impl Admission {
     pub fn start(args: &AdmissionArgs) -> Result<Arc<Self>, String> {
         let (machine, cores) = (Machine::this(), args.cores);
@@ -97,6 +106,11 @@ impl Admission {
             tracing::warn!("a call to `{name}` is refused, with {live} live: {shortage}. --headroom off would take it");
         }
         None
+    }
+
+    pub fn reloading(&self) -> Reloading<'_> {
+        self.state.lock().ledger.is_reloading = true;
+        Reloading(self)
     }
 
     /// Whether the lightest kind of call would be admitted.

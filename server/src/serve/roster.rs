@@ -71,6 +71,7 @@ impl<'a> Roster<'a> {
                 fresh.push(desk);
             }
         }
+        let _reloading = self.board.admission.reloading();
         let warm = |desk| self.warmer.warm(desk, &next_quotas, Occasion::Reload, &self.board.console);
         try_join_all(fresh.iter().map(Arc::as_ref).map(warm)).await?;
         self.board.replace_desks(desks.into())?;

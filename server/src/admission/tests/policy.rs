@@ -72,6 +72,20 @@ fn two_cores_take_a_burst_of_250_hosted_calls_whatever_came_before() {
 }
 
 #[test]
+fn a_reload_that_fills_the_cores_takes_no_room_from_calls_and_gives_none() {
+    let admitted = |warming: f64, is_reloading| {
+        let mut node = Simulated::with_cores(2.0);
+        node.burst(3, CLINIC);
+        node.run(60);
+        (node.besides[3], node.ledger.is_reloading) = (warming, is_reloading);
+        node.run(120);
+        node.burst(50, CLINIC)
+    };
+    assert_eq!(admitted(1.4, true), admitted(0.0, false));
+    assert_eq!(admitted(1.4, false), 0);
+}
+
+#[test]
 fn a_burst_is_cut_off_before_any_of_its_load_has_shown() {
     let taken = |call| Simulated::with_cores(2.0).burst(10_000, call);
     let (assistant, clinic, hosted) = (taken(ASSISTANT), taken(CLINIC), taken(HOSTED));
