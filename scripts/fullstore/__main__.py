@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -42,6 +41,7 @@ def requests(end_ms: int) -> dict[str, list[str]]:
         "Latency figures": [f"/api/stats?{period}" for period in periods],
         "Outcomes": [f"/api/outcomes?{period}" for period in periods],
         "Newest and live calls": calls("", "limit=20", "agent=nurse", "live=true&limit=1000"),
+        "The server": ["/api/server"],
         "Deep pages, and a day": calls(f"before={id_at(early)}", f"before={stamp(early)[:-6]}Z", day),
         "Filters": calls(
             "outcome=booked",
@@ -115,7 +115,7 @@ def ask(port: int, path: str, token: str) -> tuple[float, bytes]:
 
 
 def measure(binary: Path, store: list[str], log: Path, verbose: bool) -> dict[str, float]:
-    """For each kind, the median of its slowest request, whichever token made it."""
+    """For each kind, its slowest single request, whichever token made it, and first requests included."""
     tokens = {"operator": OPERATOR}
     for tenant in TENANTS:
         command: list[str | Path] = [binary, "tokens", "create", "bench", "--may=read", "--tenant", tenant, *store]
@@ -123,10 +123,14 @@ def measure(binary: Path, store: list[str], log: Path, verbose: bool) -> dict[st
     slowest: dict[str, float] = {}
     with serving(binary, store, log) as port:
         (oldest,) = json.loads(ask(port, f"/api/calls?q={RARE_WORD}", OPERATOR)[1])["calls"]
+        newest = json.loads(ask(port, "/api/calls?limit=50", OPERATOR)[1])["calls"]
+        if len(newest) != 50 or not all(call["turns"] for call in newest):
+            sys.exit("error: the store does not hold what it was given")
         first_ms = int(oldest["id"].replace("-", "")[:12], 16)
+        slowest["One call"] = max(ask(port, f"/api/calls/{oldest['id']}", OPERATOR)[0] for _ in range(RUNS))
         for kind, paths in requests(first_ms + WEEK_MS).items():
             for path, who in ((path, who) for path in paths for who in tokens):
-                ms = statistics.median(ask(port, path, tokens[who])[0] for _ in range(RUNS))
+                ms = max(ask(port, path, tokens[who])[0] for _ in range(RUNS))
                 slowest[kind] = max(slowest.get(kind, 0), ms)
                 if verbose:
                     print(f"{ms:7.1f} ms  {who:8}  {path}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """What it is to hold so many calls, and the tables that show it."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from compare.rows import PEER, US, at
 from compare.tables import number, table
@@ -39,12 +40,22 @@ def holds(step: Json, alone: Json) -> bool:
 
 
 def held(steps: Steps) -> int:
+    """The last step before the first that does not hold."""
+    return max((int(step["at_once"]) for step in takewhile(lambda step: holds(step, steps[0]), steps)), default=0)
+
+
+def held_at_best(steps: Steps) -> int:
+    """The peer is forgiven a step that fails below one that holds."""
     return max((int(step["at_once"]) for step in steps if holds(step, steps[0])), default=0)
 
 
 def cpu_a_call(step: Json) -> float:
     """In percent of a core, with setting up and hanging up."""
     return float(100 * step["cpu_s"] / max(step["call_s"], 1))
+
+
+def cpu_in_all(step: Json) -> float:
+    return cpu_a_call(step) * int(step["at_once"])
 
 
 def memory_a_call(step: Json, alone: Json) -> float:
@@ -76,7 +87,9 @@ def targets(results: dict[str, Steps]) -> Iterator[tuple[str, str, float, bool]]
     ours = results[US]
     yield "calls held", f"at least {FEWEST_CALLS}", held(ours), held(ours) >= FEWEST_CALLS
     if PEER in results:
-        theirs = held(results[PEER])
+        theirs = held_at_best(results[PEER])
+        if not theirs:
+            yield "calls that Pipecat held", "at least 1, or there is nothing to compare", 0, False
         # It may hold any number short of its next step, so that is shown too.
         beyond = [int(step["at_once"]) for step in results[PEER] if step["at_once"] > theirs][:1]
         named = [(f"Pipecat's {theirs}", theirs), *((f"Pipecat's next step, {calls}", calls) for calls in beyond)]
@@ -98,6 +111,13 @@ def targets(results: dict[str, Steps]) -> Iterator[tuple[str, str, float, bool]]
             ("memory", memory_a_call(many, ours[0]) / memory_a_call(few, ours[0])),
         ]:
             yield f"{name} a call at 200, over that at 20", f"at most {MOST_GROWTH}", growth, growth <= MOST_GROWTH
+    if {20, 100, 200} <= by_calls.keys():
+        # What a server needs with no call flatters the figures above, and is no part of a slope.
+        for name, total in [("CPU", cpu_in_all), ("memory", lambda step: float(step["peak_mb"]))]:
+            low, middle, high = (total(by_calls[calls]) for calls in (20, 100, 200))
+            growth = ((high - middle) / 100) / max((middle - low) / 80, 1e-9)
+            name = f"{name} of one more call above 100, over that below"
+            yield name, f"at most {MOST_GROWTH}", growth, growth <= MOST_GROWTH
 
 
 def verdicts(results: dict[str, Steps]) -> str:

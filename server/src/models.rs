@@ -22,7 +22,7 @@ pub enum Command {
 pub async fn run(Command::Pull { agents }: Command) -> Result<(), Failure> {
     let files = check::load_together(&agents)?;
     let _logs = Telemetry::logs_only();
-    let models = Models::new();
+    let models = Models::without_stand_ins();
     if files.is_empty() {
         models.stt(None, None).await?;
         models.llm(None).await?;

@@ -140,9 +140,10 @@ impl Switchboard {
         self.draining.is_cancelled()
     }
 
-    /// Whether a call would find a line now, but for its agent's own limit and switch.
+    /// Whether a call to some agent would find a line now, but for that agent's own limit and switch.
     pub fn takes_calls(&self) -> bool {
-        let has_room = self.lines.available_permits() > 0 && self.admission.has_room();
+        let fits = |desk: &Arc<Desk>| desk.agent.get().is_some_and(|agent| self.admission.has_room_for(agent));
+        let has_room = self.lines.available_permits() > 0 && self.desks().iter().any(fits);
         self.is_ready() && has_room && self.node.shedding() != Shedding::NewCalls
     }
 

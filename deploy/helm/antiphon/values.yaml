@@ -10,7 +10,7 @@ secret: antiphon
 
 # The files to serve. The first takes the calls that name no agent.
 agents: [agent.toml]
-# Those, and the files that they include, by name. A change restarts the nodes, one drain at a time.
+# Those, and the files that they include, by names with no folder. A change restarts the nodes, one drain at a time.
 files:
   agent.toml: |
     name = "assistant"
@@ -54,7 +54,8 @@ ports:
 # The networks of the cluster's machines and pods. Anything in them may send a node SIP, so narrow them.
 clusterNetworks: [10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16]
 
-# A Secret of type kubernetes.io/tls. With it the nodes speak only HTTPS.
+# A Secret of type kubernetes.io/tls. With it the nodes speak only HTTPS. They read it at their start and on SIGHUP, so
+# restart them when it is renewed.
 tlsSecret: ""
 
 # For the API, the page and Twilio. Put your Ingress or balancer in front of it.
@@ -81,7 +82,7 @@ kamailio:
   # A call's signalling stays with the Kamailio that it came by. Give your carrier each one's address.
   replicas: 1
   port: 5060
-  # The networks of the carriers or PBXs that may call, beside clusterNetworks.
+  # The networks of the carriers or PBXs that may call Kamailio, beside clusterNetworks. Without Kamailio, add them there.
   callerNetworks: []
   # The address that callers know it by, if that is not its machine's own.
   publicAddress: ""

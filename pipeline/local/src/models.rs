@@ -39,12 +39,18 @@ pub struct Models {
     encoders: Loaded<Encoder>,
     multilingual: OnceLock<Arc<Multilingual>>,
     labellers: Loaded<Labeller>,
+    refuses_stand_ins: bool,
 }
 
 impl Models {
     /// Loads nothing and starts no thread until a model is asked for.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The same, but a voice that cannot be downloaded is an error in every language.
+    pub fn without_stand_ins() -> Self {
+        Self { refuses_stand_ins: true, ..Self::default() }
     }
 
     /// A Whisper model, by default `openai/whisper-base`. `language` is a BCP 47 tag, by default `en`.
@@ -100,6 +106,7 @@ impl Models {
         }
         let name = voice.unwrap_or(SPANISH_VOICE);
         if name.starts_with("es_")
+            && !self.refuses_stand_ins
             && let Err(error) = piper::files(name).await
         {
             tracing::warn!("{}. Spanish is spoken by the robotic voice {PLAIN_SPANISH_VOICE} instead", error.cause);

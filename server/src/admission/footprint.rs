@@ -12,7 +12,7 @@ pub(super) struct Part {
     pub megabytes: f64,
 }
 
-/// All that a call needs but for the embedded models comes first. docs/capacity.md says how these were measured.
+/// All that a call needs but for the embedded models comes first.
 pub(super) const PARTS: PerPart<Part> = [
     Part { name: "call", cores: 0.003, megabytes: 1.0 },
     Part { name: "stt", cores: 0.17, megabytes: 16.0 },

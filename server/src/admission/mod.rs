@@ -113,9 +113,8 @@ impl Admission {
         Reloading(self)
     }
 
-    /// Whether the lightest kind of call would be admitted.
-    pub fn has_room(&self) -> bool {
-        !self.is_on || self.state.lock().ledger.shortage(Footprint::HOSTED).is_none()
+    pub fn has_room_for(&self, agent: &Agent) -> bool {
+        !self.is_on || self.state.lock().ledger.shortage(Footprint::of(agent)).is_none()
     }
 }
 

@@ -25,6 +25,7 @@ pub(super) struct Heartbeat {
     members: watch::Sender<Vec<Member>>,
     silences: Silences,
     is_failing: bool,
+    has_met_twin: bool,
 }
 
 impl Heartbeat {
@@ -34,7 +35,15 @@ impl Heartbeat {
         certificates: Certificates,
         members: watch::Sender<Vec<Member>>,
     ) -> Self {
-        Self { board, own, certificates, members, silences: Silences::default(), is_failing: false }
+        Self {
+            board,
+            own,
+            certificates,
+            members,
+            silences: Silences::default(),
+            is_failing: false,
+            has_met_twin: false,
+        }
     }
 
     pub(super) async fn run(mut self, leaving: CancellationToken) {
@@ -69,12 +78,29 @@ impl Heartbeat {
         // A node may write its first call before its first beat, so one with no row is given the same time.
         let absent = roll.absent.iter().map(|id| (id.as_str(), 0));
         self.silences.round(Instant::now(), roll.nodes.iter().map(|node| (node.id.as_str(), node.beats)).chain(absent));
+        self.look_for_twin(&roll.nodes);
         let members = roll.nodes.iter().map(|row| self.member(row)).collect::<Result<_, _>>()?;
         self.members.send_replace(members);
         self.silences.longer_than(DEAD_AFTER).try_for_each(|id| {
             let row = roll.nodes.iter().find(|node| node.id == id);
             self.bury(id, row.map_or(id, |node| &node.name))
         })
+    }
+
+    /// This node's last run may still be on the roll, but no longer beats.
+    fn look_for_twin(&mut self, nodes: &[NodeRow]) {
+        let (own, members) = (&self.own, self.members.borrow());
+        let has_beaten = |row: &NodeRow| members.iter().any(|it| it.row.id == row.id && it.row.beats < row.beats);
+        let is_twin = |row: &NodeRow| row.id != own.id && (row.name == own.name || row.url == own.url);
+        if !self.has_met_twin && nodes.iter().any(|row| is_twin(row) && has_beaten(row)) {
+            self.has_met_twin = true;
+            tracing::error!(
+                "another node has this one's name `{}` or its address {}, so requests about calls will go astray; \
+                 give each its own --node and --advertise",
+                own.name,
+                own.url
+            );
+        }
     }
 
     fn member(&self, row: &NodeRow) -> Result<Member, String> {

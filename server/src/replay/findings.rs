@@ -111,7 +111,8 @@ impl fmt::Display for Findings<'_> {
         }
         match &self.outcome {
             Ok(Reproduced { inputs, decisions, turns }) => {
-                writeln!(out, "Reproduced exactly: all {decisions} decisions, from {inputs} inputs in {turns} turns.")?;
+                let turns = if *turns == 1 { "1 turn".to_owned() } else { format!("{turns} turns") };
+                writeln!(out, "Reproduced exactly: all {decisions} decisions, from {inputs} inputs in {turns}.")?;
             }
             Err(divergence) => {
                 let Divergence { line, at, input, recorded, replayed, before } = &**divergence;

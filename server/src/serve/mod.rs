@@ -49,6 +49,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let telemetry = Telemetry::start().map_err(Failure::Usage)?;
 
     let media = Media::start();
+    descriptors::check_limit(&files, args.max_calls);
     args.sip.configure(&media);
     if args.running.panic_on_cue {
         media.panic_on_cue();
@@ -65,7 +66,6 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     board.metrics.watch(&board);
     let _sweeper = crate::store::Sweeper::start(board.store.clone(), args.retention.clone());
     calls_out::connect(board.node(), sip.dialer());
-    descriptors::check_limit(args.max_calls);
 
     let (sip_address, url, certificates) = (sip.local_addr(), web.url(), web.certificates());
     board.console.listening("SIP", "sip:", sip_address);

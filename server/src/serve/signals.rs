@@ -1,11 +1,13 @@
 //! The signals that a server heeds, and the drain that SIGTERM begins.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::switchboard::Switchboard;
+
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 
 pub(super) fn listen(kind: SignalKind) -> Result<Signal, String> {
     signal(kind).map_err(|cause| format!("cannot listen for signals: {cause}"))
@@ -37,12 +39,25 @@ impl StopSignals {
         board.console.announce("draining", line, json!({"calls": calls, "timeout_s": seconds}));
         tokio::select! {
             biased;
-            () = board.calls.wait() => board.console.announce("drained", "Drained.".into(), json!({})),
+            () = drained(board) => board.console.announce("drained", "Drained.".into(), json!({})),
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
             () = tokio::time::sleep(drain_timeout) => {
                 tracing::warn!("--drain-timeout is over, and the calls that are left ({}) are hung up", board.live_calls());
             }
         }
+    }
+}
+
+/// A node that is scaled in may never start again, so its spool must be empty before it goes.
+async fn drained(board: &Switchboard) {
+    board.calls.wait().await;
+    let (ended, mut has_told) = (Instant::now(), false);
+    while !board.store.has_written(ended) {
+        if !has_told && !board.store.health().is_up {
+            has_told = true;
+            tracing::warn!("the last call has ended, and the drain waits for the database to take its records");
+        }
+        tokio::time::sleep(BETWEEN_LOOKS).await;
     }
 }

@@ -30,7 +30,9 @@ pub struct Deleted {
 pub enum NotDeleted {
     #[error("no call has this id")]
     Unknown,
-    #[error("call {0} is live, so nothing was deleted; end it, or wait until it has ended")]
+    #[error(
+        "call {0} is live, so nothing was deleted; end it, or wait until it has ended; if its server was killed, start that again"
+    )]
     Live(String),
     #[error("this could be any of {}, so nothing was deleted; give the country code", .0.join(", "))]
     Ambiguous(Vec<String>),

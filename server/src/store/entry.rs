@@ -47,7 +47,11 @@ impl Entry {
     }
 
     pub(super) fn share(&self) -> Share {
-        if matches!(self, Self::Message { .. }) { Share::All } else { Share::Most }
+        match self {
+            Self::Message { .. } => Share::All,
+            Self::Access(_) => Share::Half,
+            Self::Call { .. } | Self::RunOver(_) => Share::Most,
+        }
     }
 
     pub(super) fn call(&self) -> Option<&CallRecord> {

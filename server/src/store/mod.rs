@@ -44,6 +44,7 @@ mod writer;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 pub use access_log::{AccessQuery, Entry as AccessEntry};
 use antiphon_runtime::CallRecord;
@@ -154,6 +155,11 @@ impl Store {
     pub fn health(&self) -> Health {
         let (spooled, spooled_bytes) = self.shared.spool.as_ref().map(Spool::size).unwrap_or_default();
         Health { is_up: !self.shared.backlog.lock().is_failing, spooled, spooled_bytes }
+    }
+
+    /// Whether all that had changed by then is in the database.
+    pub fn has_written(&self, changed_by: Instant) -> bool {
+        self.shared.has_written(&self.shared.backlog.lock(), changed_by)
     }
 
     pub fn recording(&self, id: &str) -> PathBuf {

@@ -94,11 +94,14 @@ impl Shared {
         self.moved.notify_all();
     }
 
+    pub(super) fn has_written(&self, backlog: &Backlog, changed_by: Instant) -> bool {
+        backlog.oldest().is_none_or(|oldest| oldest > changed_by) && self.spooled() == 0
+    }
+
     /// Whether all that has changed so far reached the database within `patience`, and before it next failed.
     pub(super) fn flush(&self, patience: Duration) -> bool {
         let (asked, mut backlog) = (Instant::now(), self.backlog.lock());
-        let is_written =
-            |backlog: &Backlog| backlog.oldest().is_none_or(|oldest| oldest > asked) && self.spooled() == 0;
+        let is_written = |backlog: &Backlog| self.has_written(backlog, asked);
         let failures = backlog.failures;
         self.moved.notify_all();
         self.moved.wait_while_for(

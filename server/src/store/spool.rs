@@ -45,6 +45,8 @@ pub(super) struct Filed {
 /// How much of the spool an entry may fill.
 #[derive(Clone, Copy)]
 pub(super) enum Share {
+    /// Anyone with a token can add to the access log, and must not crowd out calls.
+    Half,
     /// Nine tenths, which leaves room for messages.
     Most,
     All,
@@ -83,6 +85,7 @@ impl Spool {
     /// Replaces any entry of this name. Returns once it would survive a power cut, or `false` if there is no room.
     pub(super) fn put(&self, name: &str, content: &[u8], share: Share) -> io::Result<bool> {
         let limit = match share {
+            Share::Half => self.limit / 2,
             Share::Most => self.limit / 10 * 9,
             Share::All => self.limit,
         };

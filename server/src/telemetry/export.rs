@@ -103,7 +103,7 @@ impl<E: SpanExporter> SpanExporter for CountingExporter<E> {
                     other => other.to_string(),
                 };
                 tracing::warn!(
-                    "traces are dropped until a collector takes them at {}: {cause}. `scripts/jaeger` starts one; \
+                    "traces are dropped until a collector takes them at {}: {cause}. Start one, such as Jaeger; \
                      OTEL_TRACES_EXPORTER=none turns tracing off. This is said only once.",
                     self.collector
                 );

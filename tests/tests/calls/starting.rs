@@ -40,4 +40,9 @@ async fn a_pulled_voice_speaks_with_no_hub() {
     assert_eq!(say.run("say", "").await.code, Some(0));
     assert!(hound::WavReader::open(antiphon.folder().join("hello.wav")).unwrap().duration() > 1_000);
     assert_eq!(vendors.seen().llm_connections, 0);
+
+    let agent = antiphon.folder().join("agent.toml");
+    std::fs::write(&agent, format!("languages = ['es']\n{}", std::fs::read_to_string(&agent).unwrap())).unwrap();
+    let exit = pull.env("HF_ENDPOINT", NO_HUB).run("models", "").await;
+    assert!(exit.code == Some(1) && exit.stderr.contains("es_MX"), "a robotic voice is no download: {exit:?}");
 }

@@ -86,6 +86,9 @@ async fn an_embedded_voice_is_counted_from_the_answer_then_measured_and_given_ba
     let server = voiced_here.args(["--cores", "0.05"]).serve().await;
     let mut call = server.dial("hosted").await;
     assert!(is_put_off(&invite(&server).await.1));
+    let mut prober = server.phone("hosted").await;
+    prober.request("OPTIONS", "").await;
+    assert_eq!(status(&prober.response().await), Some(503));
     assert!(metric(&server, "admission_cores_expected", "tts").await > 0.01);
     assert_eq!(metric(&server, "admission_cores_expected", "stt").await, 0.0);
 

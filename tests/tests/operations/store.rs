@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use antiphon_postgres::{PASSWORD, PostgresServer, Relay, new_database, query};
+use antiphon_tests::harness::phone::{PCMU, status};
 use antiphon_tests::harness::{Antiphon, Server};
 use antiphon_tests::mocks::Vendors;
 use serde_json::{Value, json};
@@ -118,6 +119,35 @@ async fn a_node_that_is_cut_off_and_taken_for_dead_brings_the_true_record_and_th
     assert_eq!(record["turns"][0]["caller_text"], QUESTION);
     gauge_reaches(&absent, "spool_records", "", 0.0).await;
     assert_eq!(ends_told(&receiver, &database).await, [id]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_node_that_has_never_reached_its_database_lets_nobody_in_and_drains_only_once_it_has() {
+    let (database, vendors) = (new_database(), vendors().await);
+    let relay = Relay::to(&database);
+    relay.cut();
+    let antiphon = machine(&vendors, "", &relay.url());
+    let server = antiphon.serve().await;
+    assert_eq!(server.api.request("/api/server").send().await.unwrap().status(), 503);
+
+    let mut phone = server.phone("agent").await;
+    phone.request("INVITE", &phone.sdp(PCMU)).await;
+    assert_eq!(status(&phone.response().await), Some(200));
+    phone.ack("").await;
+    server.signal("TERM").await;
+    phone.request("BYE", "").await;
+    until(async || server.stderr().contains("the drain waits for the database")).await;
+    relay.mend();
+    assert_eq!(server.exit().await.code, Some(0));
+    assert_eq!(query(&database, "SELECT end_cause FROM calls"), "caller_hung_up");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn two_nodes_with_one_name_say_so() {
+    let (database, vendors) = (new_database(), vendors().await);
+    let [first, second] = [(); 2].map(|()| machine(&vendors, "", &database).args(["--node", "twin"]));
+    let (first, second) = tokio::join!(first.serve(), second.serve());
+    until(async || [&first, &second].iter().all(|node| node.stderr().contains("this one's name `twin`"))).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

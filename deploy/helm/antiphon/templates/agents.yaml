@@ -3,6 +3,11 @@
 {{- fail (printf "agents names %s, which is not in files; add it with --set-file" .) }}
 {{- end }}
 {{- end }}
+{{- range $name, $_ := .Values.files }}
+{{- if contains "/" $name }}
+{{- fail (printf "files has %s, and a ConfigMap holds no folders; give it a name with no /" $name) }}
+{{- end }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

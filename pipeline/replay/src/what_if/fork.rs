@@ -60,8 +60,10 @@ pub(super) fn run(engine: &mut Conversation, inputs: Vec<Timed>, providers: &Pro
     while !course.is_over && fork.lost.is_none() && deadlines < MOST_DEADLINES {
         let Some(input) = fork.next(engine.next_deadline().filter(|_| course.turn.is_some())) else { break };
         deadlines += usize::from(matches!(input, Input::Event(Event::Deadline)));
-        let step = Step::take(engine, fork.now, input);
+        let mut step = Step::take(engine, fork.now, input);
         fork.on_input(&step.input);
+        // A request that the file does not hold is never written, and is not late for that.
+        step.actions.retain(|action| !matches!(action, Action::SkipOptional(attempt) if fork.is_unknown(*attempt)));
         let open = engine.caller_turn();
         for action in &step.actions {
             match action {
@@ -129,6 +131,11 @@ impl<'a> Fork<'a> {
         {
             attempt.sounded.get_or_insert(self.now);
         }
+    }
+
+    fn is_unknown(&self, attempt: AttemptId) -> bool {
+        let mut own = self.requests.iter().filter(|request| request.task.0 == attempt);
+        own.any(|request| request.unknown_from.is_some_and(|from| from < self.now))
     }
 
     fn perform(&mut self, action: &Action, cause: &Input) {

@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use axum::http::StatusCode;
 use parking_lot::RwLock;
 use subtle::ConstantTimeEq;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::http::Problem;
 use crate::store::{Store, TokenSet};
 use crate::tokens::{Token, could_be_stored, hash_of};
 
@@ -38,6 +41,8 @@ pub(in crate::http) struct Keyring {
     /// For a server with no `--token`, until a token is made.
     anonymous: Arc<Grant>,
     by_hash: RwLock<HashMap<String, Arc<Grant>>>,
+    /// The database, or its copy on disk, has said which tokens there are.
+    is_informed: AtomicBool,
     wanted: Notify,
     /// When the last reading of the database began. It may have failed.
     read_at: watch::Sender<Option<Instant>>,
@@ -49,6 +54,7 @@ impl Keyring {
             operator: operator.map(|secret| (secret, Grant::of(Token::of_operator("operator")))),
             anonymous: Grant::of(Token::of_operator(ANONYMOUS)),
             by_hash: RwLock::default(),
+            is_informed: AtomicBool::new(false),
             wanted: Notify::new(),
             read_at: watch::Sender::new(None),
         });
@@ -59,12 +65,26 @@ impl Keyring {
         keyring
     }
 
-    /// What a request with no token gets, if the server asks for none.
-    pub(super) async fn anonymous(&self) -> Option<Arc<Grant>> {
+    /// No token is known to exist.
+    pub(super) async fn may_be_open(&self) -> bool {
         if !self.anonymous.revoked.is_cancelled() {
             self.wait_for_reading(Option::is_some).await;
         }
-        Some(self.anonymous.clone()).filter(|grant| !grant.revoked.is_cancelled())
+        !self.anonymous.revoked.is_cancelled()
+    }
+
+    /// What a request with no token gets, if it is certain that the server asks for none.
+    pub(super) fn anonymous(&self) -> Result<Arc<Grant>, Problem> {
+        // This is read first, since it is set last.
+        let is_informed = self.is_informed.load(Ordering::Acquire);
+        if self.anonymous.revoked.is_cancelled() {
+            let cause = "the token is missing or wrong; send `Authorization: Bearer TOKEN`";
+            Err(Problem::new(StatusCode::UNAUTHORIZED, cause))
+        } else if is_informed {
+            Ok(self.anonymous.clone())
+        } else {
+            Err(Problem::unavailable("this node has not yet reached its database, so it cannot check tokens"))
+        }
     }
 
     pub(super) async fn find(&self, secret: &str) -> Option<Arc<Grant>> {
@@ -129,5 +149,6 @@ impl Keyring {
         for (hash, token) in &set.by_hash {
             by_hash.entry(hash.clone()).or_insert_with(|| Grant::of(token.clone()));
         }
+        self.is_informed.store(true, Ordering::Release);
     }
 }

@@ -65,14 +65,13 @@ impl Access {
                 return sites::check_change(request).map(|()| (grant, Accepted(Some(secret.into()))));
             }
         }
-        let cause = "the token is missing or wrong; send `Authorization: Bearer TOKEN`";
-        let grant = self.keyring.anonymous().await.ok_or(Problem::new(StatusCode::UNAUTHORIZED, cause))?;
+        let grant = self.keyring.anonymous()?;
         sites::check_change(request).map(|()| (grant, Accepted(None)))
     }
 }
 
 pub(super) async fn guard(State(site): Shared, request: Request, next: Next) -> Result<Response, Problem> {
-    site.access.sites.check(request.headers(), site.access.keyring.anonymous().await.is_some())?;
+    site.access.sites.check(request.headers(), site.access.keyring.may_be_open().await)?;
     let origin = request.headers().get(header::ORIGIN).cloned();
     // A preflight never carries the token.
     let mut response = if request.method() == Method::OPTIONS {

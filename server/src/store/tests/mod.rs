@@ -26,7 +26,7 @@ mod promises;
 mod records;
 mod searches;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use antiphon_runtime::{MessageRecord, MessageSink};
 use jiff::Timestamp;

@@ -147,6 +147,25 @@ fn a_full_spool_drops_and_counts_and_still_takes_a_message() {
 }
 
 #[test]
+fn a_flood_of_reads_leaves_room_in_the_spool_for_calls() {
+    let (relay, mut place, witness) = linked();
+    place.spool_mb = 1;
+    relay.cut();
+    let store = place.serve();
+    for id in 0..260 {
+        let read = serde_json::json!({"id": id.to_string(), "at": at(0), "token_id": "t", "token_name": "t",
+            "what": "call", "call_ids": [], "address": "", "forwarded_for": []});
+        store.log_access(serde_json::from_value(read).unwrap());
+    }
+    eventually(|| store.health().spooled + place.dropped() == 260);
+    let truth = hang_up(&store, &live_call(&store, "a", "hello"));
+    eventually(|| store.health().spooled + place.dropped() == 261);
+    relay.mend();
+    written(&store);
+    assert_eq!(witness.find(&all()).unwrap(), [truth]);
+}
+
+#[test]
 fn a_damaged_file_or_a_refused_record_is_counted_and_holds_up_no_other() {
     let (relay, place, witness) = linked();
     witness.write(|sql| sql.script("ALTER TABLE calls ADD CHECK (id <> 'b')")).unwrap();

@@ -9,13 +9,12 @@ fn queries_give_the_same_calls_from_memory_and_from_disk(place: Place) {
     }
     let calls = [("d", "in", "sip:+16175550142@pbx.example", None), ("e", "out", "6175550199", Some("moved"))];
     for (hour, (id, direction, from, outcome)) in calls.into_iter().enumerate() {
-        let call = live_call(&store, id, "");
-        let mut call = call.lock();
+        let mut call = call(id);
+        (call.ended_at, call.end_cause, call.turns[0].caller_text) = Default::default();
         (call.direction, call.from, call.to) = (direction.into(), from.into(), "tel:+1-917-555-0142".into());
         (call.outcome, call.started_at, call.tenant) = (outcome.map(Into::into), at(3_600 * hour as i64), id.into());
         call.values.insert("identify.number".into(), format!("202555010{hour}").into());
-        drop(call);
-        store.changed(id);
+        store.hold(Arc::new(call.into()));
     }
     let by_number = |store: &Store, typed: &str| ids(store, Query { number: Some(typed.into()), ..all() });
     let check = |store: &Store| {

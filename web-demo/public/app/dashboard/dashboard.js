@@ -71,7 +71,11 @@ export function showDashboard(server, signal) {
       byId("feed").textContent = connected ? "live" : "reconnecting";
       if (!connected) return;
       refreshNow();
-      void attempt(readCalls({ live: "true", limit: "1000" }).then((calls) => live.reset(calls)));
+      // This succeeds while the database is away, so its success must not take the banner down.
+      readCalls({ live: "true", limit: "1000" }).then(
+        (calls) => live.reset(calls),
+        (error) => attempt(Promise.reject(error)),
+      );
     },
   );
 
