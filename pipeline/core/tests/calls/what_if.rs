@@ -167,3 +167,14 @@ fn what_is_foretold_without_doubt_is_what_happens_under_the_other_budget() {
     }
     assert!(checked > 150 && changed > 50, "{checked} were checked, and {changed} changed");
 }
+
+#[test]
+fn a_request_that_the_call_never_made_is_not_said_to_be_late() {
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let (mut call, _) = random_caller(Setup { preparing: 0, ..random_setup(rng) }, rng);
+        let budget = Budget { dispatch: Budget::default().dispatch, ..random_budget(rng) };
+        let turns = what_if(&mut call, budget);
+        assert!(!turns.iter().flat_map(decisions).any(|decision| decision == Decision::SkipOptional), "seed {seed}");
+    }
+}
