@@ -17,6 +17,7 @@ mod doctor;
 mod embedding;
 mod failure;
 mod feed;
+mod heap;
 mod http;
 mod import;
 mod init;

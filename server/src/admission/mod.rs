@@ -1,6 +1,5 @@
 //! Admits a call only while the node has the CPU and the memory for it.
 
-mod allocator;
 mod footprint;
 mod gauges;
 mod ledger;
@@ -19,6 +18,8 @@ pub use gauges::Gauges;
 use ledger::{Capacity, Ledger, Shortage};
 use machine::Machine;
 use parking_lot::Mutex;
+
+use crate::heap;
 
 const BETWEEN_READINGS: Duration = Duration::from_secs(1);
 /// Refusals are all counted, but logged only this often.
@@ -127,7 +128,7 @@ fn seconds_used() -> PerPart<f64> {
 }
 
 fn watch(admission: &Weak<Admission>, capacity: impl Fn() -> Capacity) {
-    let (mut before, mut sweeper) = ((Instant::now(), seconds_used()), allocator::Sweeper::default());
+    let (mut before, mut sweeper) = ((Instant::now(), seconds_used()), heap::Sweeper::default());
     loop {
         std::thread::sleep(BETWEEN_READINGS);
         let Some(admission) = admission.upgrade() else { return };
@@ -137,8 +138,6 @@ fn watch(admission: &Weak<Admission>, capacity: impl Fn() -> Capacity) {
         state.ledger.measure(now - then, std::array::from_fn(|part| used[part] - used_then[part]), capacity);
         let calls = state.ledger.calls();
         drop(state);
-        if sweeper.is_due(now - then, calls) {
-            allocator::give_back_free_memory();
-        }
+        sweeper.sweep_if_due(now - then, calls);
     }
 }

@@ -9,9 +9,12 @@ use super::entry::{Entry, name_of_call};
 use super::spool::Spool;
 use super::sql::{Done, Fault, Sql};
 use super::{Shared, ending};
+use crate::heap;
 
 /// Entries in one transaction.
 const BATCH: usize = 50;
+/// Writing a record with this many turns takes about a megabyte, for a moment.
+const LONG_CALL: usize = 100;
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 /// How often it reads what other nodes may have changed, which also shows whether the database is there.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -72,6 +75,12 @@ fn write_changes(shared: &Shared, database: &Database) -> Done<()> {
     for taken in &taken {
         backlog.settle(taken);
         backlog.release(&taken.entry);
+    }
+    drop(backlog);
+    // The copies are dropped on the way, and so before the sweep.
+    let longest = taken.into_iter().filter_map(|taken| Some(taken.entry.call()?.turns.len())).max();
+    if longest >= Some(LONG_CALL) {
+        heap::note_much_freed();
     }
     Ok(())
 }
